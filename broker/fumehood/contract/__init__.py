@@ -1,0 +1,1 @@
+"""What crosses the socket between server and broker: arguments, results and errors."""

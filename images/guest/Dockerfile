@@ -1,0 +1,10 @@
+# The reader and the stager. `fumehood setup` supplies BASE and the code.
+ARG BASE
+FROM $BASE
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends \
+        python3 python3-babel python3-bs4 python3-charset-normalizer python3-dateutil python3-yaml \
+    && rm -rf /var/lib/apt/lists/*
+COPY code /opt/fumehood
+RUN python3 -m compileall -q /opt/fumehood && mkdir /site
+ENV PYTHONPATH=/opt/fumehood PYTHONUTF8=1

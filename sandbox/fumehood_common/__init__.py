@@ -1,0 +1,1 @@
+"""Logic that the host and the guest must agree on. Standard library only."""

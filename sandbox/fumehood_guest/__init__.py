@@ -1,0 +1,1 @@
+"""What runs inside containers. Nothing on the host imports it."""

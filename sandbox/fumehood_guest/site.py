@@ -1,0 +1,50 @@
+"""The site as an agent sees it: the permitted files, with its waiting drafts laid on top."""
+
+from collections.abc import Iterator
+
+from fumehood_common.paths import is_within, join, nfc
+from fumehood_common.refusal import Refusal
+from fumehood_guest.tree import Entry, Tree
+
+
+class Site:
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.drafts: dict[str, bytes] = {}
+
+    def entry(self, path: str) -> Entry:
+        return self._draft_entry(path) if path in self.drafts else self.tree.entry(path)
+
+    def read(self, path: str, limit: int) -> bytes:
+        return self.drafts[path] if path in self.drafts else self.tree.read(path, limit)
+
+    def children(self, directory: str) -> list[Entry]:
+        entries = {}
+        for path in self._drafts_below(directory):
+            name, _, rest = path.removeprefix(directory).lstrip("/").partition("/")
+            child = join(directory, name)
+            entries[child] = Entry(child, True, 0, (), True) if rest else self._draft_entry(path)
+        try:
+            stored = self.tree.children(directory)
+        except Refusal as refusal:
+            if not (entries and isinstance(refusal.__cause__, FileNotFoundError)):
+                raise
+            stored = []
+        return list(({entry.path: entry for entry in stored} | entries).values())
+
+    def files(self, directory: str) -> Iterator[Entry]:
+        """Every file below a directory, in no particular order."""
+        for entry in self.tree.walk(directory):
+            if not entry.is_directory and entry.path not in self.drafts:
+                yield entry
+        yield from map(self._draft_entry, self._drafts_below(directory))
+
+    def _drafts_below(self, directory: str) -> list[str]:
+        return [
+            path
+            for path in self.drafts
+            if path != directory and is_within(nfc(path), nfc(directory))
+        ]
+
+    def _draft_entry(self, path: str) -> Entry:
+        return Entry(path, False, len(self.drafts[path]), (self.drafts[path],), True)

@@ -1,0 +1,98 @@
+"""Follows the site's files, and reads again only those that changed."""
+
+from collections.abc import Callable, Iterator
+from hashlib import sha256
+from typing import Final
+
+from fumehood_common.refusal import Refusal
+from fumehood_guest.posts.flag import Flag
+from fumehood_guest.posts.places import EXTENSIONS, Places
+from fumehood_guest.posts.post import MAX_PATH, Post, describe
+from fumehood_guest.site import Site
+from fumehood_guest.text import decode
+from fumehood_guest.tree import MAX_DEPTH, MAX_FILES, Entry
+
+MAX_POST_BYTES: Final = 2 * 1024 * 1024
+
+
+class Catalog:
+    def __init__(self, site: Site, places: Places, flag: Flag) -> None:
+        self._site = site
+        self._places = places
+        self._flag = flag
+        self._stamps: dict[str, tuple[object, ...]] = {}
+        self._waiting: dict[str, Post] = {}
+        self.stored: dict[str, Post] = {}
+        """The posts on disk."""
+        self.posts: dict[str, Post] = {}
+        """The same, with the caller's waiting drafts laid on top."""
+        self.skipped: dict[str, str] = {}
+        """Why a path could not be looked at."""
+
+    def refresh(self) -> None:
+        stored, stamps = {}, {}
+        self.skipped = {}
+        for path, _, _, stamp, settled in self._files():
+            post = self.stored.get(path)
+            if self._stamps.get(path) != stamp:
+                post = self._load(path, self._site.tree.read, post)
+            if post:
+                stored[path] = post
+                if settled and post.digest:
+                    stamps[path] = stamp
+        self.stored, self._stamps = stored, stamps
+        drafts = (self._load(p, self._site.read, self._waiting.get(p)) for p in self._site.drafts)
+        self._waiting = {post.path: post for post in drafts if post}
+        self.posts = stored | {
+            path: post if path in stored else post._replace(draft=True)
+            for path, post in self._waiting.items()
+        }
+
+    def text(self, path: str) -> str:
+        """Empty if it cannot be read; the listing names that problem."""
+        try:
+            return decode(self._site.read(path, MAX_POST_BYTES)).content
+        except Refusal:
+            return ""
+
+    def _load(self, path: str, read: Callable[[str, int], bytes], old: Post | None) -> Post | None:
+        if not path.lower().endswith(EXTENSIONS) or not (place := self._places.locate(path)):
+            return None
+        if len(path) > MAX_PATH:
+            self.skipped[path] = f"The path is over {MAX_PATH} characters long."
+            return None
+        try:
+            data = read(path, MAX_POST_BYTES)
+        except Refusal as refusal:
+            return Post(path, place.slug, place.locale, problem=refusal.message)
+        digest = sha256(data).digest()
+        if old and old.digest == digest:
+            return old
+        text = decode(data)
+        post = describe(path, text.content, self._places, self._flag)
+        problem = post.problem
+        if text.encoding.lower() not in ("utf-8", "ascii"):
+            problem = f"The file is not UTF-8; it was read as {text.encoding}. {problem or ''}"
+        return post._replace(digest=digest, problem=problem)
+
+    def _files(self) -> Iterator[Entry]:
+        """Unlike `Tree.walk`, goes on past a directory that cannot be read."""
+        pending: list[tuple[str, tuple[object, ...]]] = [(root, ()) for root in self._places.roots]
+        count = 0
+        while pending:
+            directory, ancestors = pending.pop()
+            try:
+                if len(ancestors) > MAX_DEPTH:
+                    raise Refusal("TOO_LARGE", f"It is nested over {MAX_DEPTH} levels deep.")
+                children = self._site.tree.children(directory)
+            except Refusal as refusal:
+                if not isinstance(refusal.__cause__, FileNotFoundError):
+                    self.skipped[directory] = refusal.message
+                continue
+            if (count := count + len(children)) > MAX_FILES:
+                raise Refusal("TOO_LARGE", f"The posts' directories hold over {MAX_FILES} files.")
+            for child in children:
+                if not child.is_directory:
+                    yield child
+                elif child.stamp not in ancestors:
+                    pending.append((child.path, (*ancestors, child.stamp)))

@@ -1,0 +1,84 @@
+"""Which files are posts, and what a path says of a post's slug, locale and day."""
+
+import re
+from collections.abc import Mapping
+from typing import Final, NamedTuple
+
+from fumehood_common.paths import is_within, nfc
+
+EXTENSIONS: Final = (".md", ".mdx", ".markdown", ".rst")
+_DAY: Final = r"\d{4}-\d\d?-\d\d?"
+_DATED: Final = re.compile(rf"({_DAY})(?:[-_ ](.+))?")
+_NOT_POSTS: Final = ("", "_index", "readme")
+
+
+class Place(NamedTuple):
+    slug: str
+    locale: str
+    day: str | None
+
+
+class _Pattern(NamedTuple):
+    locale: str
+    directory: str
+    marked: re.Pattern[str] | None
+    """Matches the paths below the directory, if the pattern adds text of its own to them."""
+
+
+class Places:
+    def __init__(self, locales: Mapping[str, str]) -> None:
+        self._locales = locales
+        self._by_language = {locale.lower().replace("_", "-"): locale for locale in locales}
+        patterns = [_compile(locale, nfc(pattern)) for locale, pattern in locales.items()]
+        self._patterns = sorted(patterns, key=lambda pattern: -len(pattern.directory))
+        every = {pattern.directory for pattern in patterns}
+        self.roots = [d for d in sorted(every) if not any(is_within(d, o) for o in every - {d})]
+
+    def new_path(self, locale: str, slug: str, day: str) -> str:
+        return self._locales[locale].replace("{slug}", slug).replace("{date}", day)
+
+    def locate(self, path: str, language: str = "") -> Place | None:
+        """None if the file is not a post. `language` is what its header says."""
+        path = nfc(path)
+        around = [pattern for pattern in self._patterns if is_within(path, pattern.directory)]
+        if not around or not path.lower().endswith(EXTENSIONS):
+            return None
+        directory = around[0].directory
+        stem = path.removeprefix(directory).lstrip("/").rpartition(".")[0]
+        *folders, name = stem.split("/")
+        locale, name = self._marked([p for p in around if p.directory == directory], stem, name)
+        if name.lower() == "index":
+            name = folders[-1] if folders else ""
+        if name.lower().partition(".")[0] in _NOT_POSTS or "/." in f"/{stem}":
+            return None
+        day = re.search(r"(?:^|/)(\d{4}[-/]\d\d?[-/]\d\d?)(?![^-_/. ])", stem)
+        slug = (dated[2] or name) if (dated := _DATED.fullmatch(name)) else name
+        return Place(slug, locale or self._unmarked(directory, language), day and day[1])
+
+    def _marked(self, peers: list[_Pattern], stem: str, name: str) -> tuple[str | None, str]:
+        """The locale that the name itself gives, and the name without that mark."""
+        base, _, suffix = name.rpartition(".")
+        if base and (locale := self._by_language.get(suffix.lower().replace("_", "-"))):
+            return locale, base
+        for pattern in peers:
+            if pattern.marked and (found := pattern.marked.fullmatch(stem)):
+                return pattern.locale, found["slug"]
+        return None, name
+
+    def _unmarked(self, directory: str, language: str) -> str:
+        language = language.lower().replace("_", "-")
+        named = self._by_language.get(language) or self._by_language.get(language.split("-")[0])
+        if any(p.locale == named and is_within(p.directory, directory) for p in self._patterns):
+            return str(named)
+        peers = (pattern for pattern in self._patterns if pattern.directory == directory)
+        return min(peers, key=lambda pattern: pattern.marked is not None).locale
+
+
+def _compile(locale: str, pattern: str) -> _Pattern:
+    directory = pattern.partition("{")[0].rpartition("/")[0]
+    stem = pattern.removeprefix(directory).lstrip("/").rpartition(".")[0]
+    if not re.sub(r"\{date\}|\{slug\}|/index$", "", stem).strip("-_/"):
+        return _Pattern(locale, directory, None)
+    regex = re.escape(stem).replace(r"\{date\}", _DAY).replace(r"\{slug\}", "(?P<slug>[^/]+)", 1)
+    regex = regex.replace(r"\{slug\}", "(?P=slug)")
+    return _Pattern(locale, directory, re.compile(f"(?:.*/)?{regex}", re.IGNORECASE))

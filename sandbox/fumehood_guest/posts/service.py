@@ -1,0 +1,131 @@
+"""The operations on posts. Each looks at the files afresh and returns JSON-ready data."""
+
+import hashlib
+from datetime import UTC, datetime
+from typing import Any
+
+from fumehood_common.paths import fold, nfc
+from fumehood_common.refusal import Refusal
+from fumehood_guest.posts import checks, listing
+from fumehood_guest.posts.catalog import Catalog
+from fumehood_guest.posts.flag import with_flag
+from fumehood_guest.posts.header import Header
+from fumehood_guest.posts.places import Places
+from fumehood_guest.posts.post import MAX_TITLE, Post, clip, date_of, language_of, printable
+from fumehood_guest.site import Site
+
+
+class Posts:
+    def __init__(
+        self, site: Site, locales: dict[str, str], draft_flag: dict[str, str | bool]
+    ) -> None:
+        self._site = site
+        self._locales = locales
+        self._flag = draft_flag
+        self._places = Places(locales)
+        self._catalog = Catalog(site, self._places, draft_flag)
+
+    def page(
+        self, locale: str | None, tag: str | None, draft: bool | None, cursor: str | None
+    ) -> dict[str, Any]:
+        self._refresh(locale)
+        posts = [
+            post
+            for post in self._catalog.posts.values()
+            if locale in (None, post.locale) and draft in (None, post.draft)
+        ]
+        if tag is not None:
+            wanted = fold(tag.strip())
+            spellings = {t for t in {t for post in posts for t in post.tags} if fold(t) == wanted}
+            posts = [post for post in posts if not spellings.isdisjoint(post.tags)]
+        return listing.page(posts, self._catalog.skipped, cursor)
+
+    def check_draft(
+        self, locale: str, slug: str, content: str, path: str | None, set_flag: bool
+    ) -> dict[str, Any]:
+        header = checks.sound_header(content)
+        when = date_of(header, locale)
+        day = when.isoformat()[:10] if when else None
+        self._refresh(locale)
+        path = path or self._places.new_path(locale, slug, day or f"{datetime.now(UTC):%F}")
+        if not (place := self._places.locate(path, language_of(header))):
+            message = f"The slug {slug!r} gives {path}, which generators do not take for a post."
+            raise Refusal("INVALID_ARGUMENTS", message, "Choose another slug.")
+        flagged = with_flag(content, header, self._flag) if set_flag else None
+        if flagged:
+            header = checks.sound_header(flagged)
+        stored = self._catalog.stored
+        # Under a {date} pattern, an earlier revision may be waiting at another path.
+        own = {path} | {
+            post.path
+            for post in map(self._catalog.posts.get, self._site.drafts.keys() - stored.keys())
+            if post and (post.slug, post.locale) == (slug, locale)
+        }
+        review = self._review(flagged or content, header, Post(path, slug, locale), own, set_flag)
+        if place.locale != locale:
+            review["warnings"].append(
+                f"This will be listed under {place.locale}. Set `lang` to {locale} in the header."
+            )
+        holders = self._holders(locale, slug, path)
+        return {"day": day, "flagged": flagged, "holders": holders, **review}
+
+    def check_edit(self, path: str, content: str) -> dict[str, Any]:
+        self._refresh(None)
+        stored = self._catalog.stored
+        post = stored.get(path) or next((p for p in stored.values() if nfc(p.path) == path), None)
+        if not post:
+            hint = "Take the path from get_post_list. Revise a waiting draft with save_blog_draft."
+            raise Refusal("NOT_FOUND", f"{path} is not a post of the site.", hint)
+        header = checks.sound_header(content)
+        date_of(header, post.locale)
+        review = self._review(content, header, post, {post.path}, relies_on_flag=False)
+        return {"locale": post.locale, "slug": post.slug, "sha256": self._sha256(path), **review}
+
+    def _refresh(self, locale: str | None) -> None:
+        if locale is not None and locale not in self._locales:
+            raise Refusal("INVALID_ARGUMENTS", f"locale must be one of {', '.join(self._locales)}.")
+        self._catalog.refresh()
+
+    def _review(
+        self, content: str, header: Header, post: Post, own: set[str], relies_on_flag: bool
+    ) -> dict[str, Any]:
+        from fumehood_guest.posts.code_lines import MAX_LINES, code_lines
+
+        others = [other for other in self._catalog.posts.values() if other.path not in own]
+        neighbours = [other for other in others if other.locale == post.locale]
+        checks.refuse_taken_address(header, neighbours, post.addresses)
+        stored = list(self._catalog.stored.values())
+        code = code_lines(content, header, post.path)
+        # All seven generators read YAML. A flag in a header that is ignored hides nothing.
+        if relies_on_flag and header.format != "YAML" and checks.is_foreign(header, stored):
+            rest = [line for line in code if line["line"] > 1][: MAX_LINES - 1]
+            code = [{"line": 1, "kind": "header format that may not hide the post"}, *rest]
+        flag_names = {name.lower() for name in self._flag} | {"draft"}
+        return {
+            "title": clip(header.text("title"), MAX_TITLE),
+            "codeLines": code,
+            "similar": [],
+            "warnings": checks.warnings(header, stored, flag_names),
+        }
+
+    def _holders(self, locale: str, slug: str, path: str) -> list[dict[str, str]]:
+        wanted = fold(slug)
+        paths = {
+            post.path
+            for post in self._catalog.stored.values()
+            if post.locale == locale
+            and (post.slug.lower() if post.slug.isascii() else fold(post.slug)) == wanted
+        }
+        try:
+            paths.add(self._site.tree.entry(path).path)
+        except Refusal as refusal:
+            if not isinstance(refusal.__cause__, FileNotFoundError):
+                raise
+        return [{"path": printable(held), "sha256": self._sha256(held)} for held in sorted(paths)]
+
+    def _sha256(self, path: str) -> str:
+        digest = hashlib.sha256()
+        with self._site.tree.open(path) as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+        return digest.hexdigest()

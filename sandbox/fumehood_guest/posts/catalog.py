@@ -6,6 +6,7 @@ from typing import Final
 
 from fumehood_common.refusal import Refusal
 from fumehood_guest.posts.flag import Flag
+from fumehood_guest.posts.header import body_start
 from fumehood_guest.posts.places import EXTENSIONS, Places
 from fumehood_guest.posts.post import MAX_PATH, Post, describe
 from fumehood_guest.site import Site
@@ -48,12 +49,13 @@ class Catalog:
             for path, post in self._waiting.items()
         }
 
-    def text(self, path: str) -> str:
+    def body(self, path: str) -> str:
         """Empty if it cannot be read; the listing names that problem."""
         try:
-            return decode(self._site.read(path, MAX_POST_BYTES)).content
+            text = decode(self._site.read(path, MAX_POST_BYTES)).content
         except Refusal:
             return ""
+        return text[body_start(text) :]
 
     def _load(self, path: str, read: Callable[[str, int], bytes], old: Post | None) -> Post | None:
         if not path.lower().endswith(EXTENSIONS) or not (place := self._places.locate(path)):

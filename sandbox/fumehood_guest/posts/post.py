@@ -23,7 +23,7 @@ _DATE_FIELDS: Final = (
     *("date", "pubdate", "publishdate", "pubdatetime", "publishedat"),
     *("published_at", "publish_date", "published", "created"),
 )
-_SIMPLE_FIELD: Final = re.compile(r"""(?m)^[ \t]{0,4}[":]?(\w+)"?[ \t]*[:=](.*)""")
+_SIMPLE_FIELD: Final = re.compile(r"""(?m)^[ \t]{0,4}(?:[":]|const |let )?(\w+)"?[ \t]*[:=](.*)""")
 
 
 class Post(NamedTuple):
@@ -147,7 +147,7 @@ def _salvage(text: str) -> Header:
     closing = r"\n(?:---|\+\+\+|\})" if head.startswith(("-", "+", "{")) else r"\n\n(?!:)"
     fields: dict[str, Field] = {}
     for name, value in _SIMPLE_FIELD.findall(re.split(closing, head, maxsplit=1)[0]):
-        value = value.partition(" #")[0].strip(" \t,\"'")
+        value = value.partition(" #")[0].strip(" \t,;\"'")
         if name.lower() != "tags":
             fields.setdefault(name.lower(), Field(name, value, 0, []))
     return Header("", 0, 0, len(text), fields)

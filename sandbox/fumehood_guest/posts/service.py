@@ -1,18 +1,24 @@
 """The operations on posts. Each looks at the files afresh and returns JSON-ready data."""
 
 import hashlib
+from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fumehood_common.paths import fold, nfc
 from fumehood_common.refusal import Refusal
 from fumehood_guest.posts import checks, listing
 from fumehood_guest.posts.catalog import Catalog
 from fumehood_guest.posts.flag import with_flag
-from fumehood_guest.posts.header import Header
+from fumehood_guest.posts.header import Header, body_start
 from fumehood_guest.posts.places import Places
 from fumehood_guest.posts.post import MAX_TITLE, Post, clip, date_of, language_of, printable
 from fumehood_guest.site import Site
+
+if TYPE_CHECKING:
+    from fumehood_guest.posts.index import Index
+
+MAX_SIMILAR = 5
 
 
 class Posts:
@@ -24,6 +30,7 @@ class Posts:
         self._flag = draft_flag
         self._places = Places(locales)
         self._catalog = Catalog(site, self._places, draft_flag)
+        self._index: Index | None = None
 
     def page(
         self, locale: str | None, tag: str | None, draft: bool | None, cursor: str | None
@@ -81,6 +88,34 @@ class Posts:
         review = self._review(content, header, post, {post.path}, relies_on_flag=False)
         return {"locale": post.locale, "slug": post.slug, "sha256": self._sha256(path), **review}
 
+    def search(self, query: str, locale: str | None) -> dict[str, Any]:
+        from fumehood_guest.posts.search import search
+
+        self._refresh(locale)
+        matches = search(self._current_index(), self._catalog, query, locale)
+        return {"matches": listing.fitting(matches)}
+
+    def duplicates(self, title: str, content: str | None, locale: str | None) -> dict[str, Any]:
+        self._refresh(locale)
+        matches = self._similar(title, content or "", lambda post: locale in (None, post.locale))
+        return {"matches": matches}
+
+    def _similar(
+        self, title: str, content: str, eligible: Callable[[Post], bool]
+    ) -> list[dict[str, Any]]:
+        from fumehood_guest.posts.duplicates import duplicates
+
+        index, body = self._current_index(), content[body_start(content) :]
+        return listing.fitting(duplicates(index, self._catalog, title, body, eligible))
+
+    def _current_index(self) -> "Index":
+        from fumehood_guest.posts.index import Index
+
+        if self._index is None:
+            self._index = Index(self._catalog)
+        self._index.follow()
+        return self._index
+
     def _refresh(self, locale: str | None) -> None:
         if locale is not None and locale not in self._locales:
             raise Refusal("INVALID_ARGUMENTS", f"locale must be one of {', '.join(self._locales)}.")
@@ -101,12 +136,16 @@ class Posts:
             rest = [line for line in code if line["line"] > 1][: MAX_LINES - 1]
             code = [{"line": 1, "kind": "header format that may not hide the post"}, *rest]
         flag_names = {name.lower() for name in self._flag} | {"draft"}
-        return {
-            "title": clip(header.text("title"), MAX_TITLE),
-            "codeLines": code,
-            "similar": [],
-            "warnings": checks.warnings(header, stored, flag_names),
-        }
+        warnings = checks.warnings(header, stored, flag_names)
+        title = clip(header.text("title"), MAX_TITLE)
+        try:
+            similar = self._similar(
+                title, content, lambda other: other.locale == post.locale and other.path not in own
+            )[:MAX_SIMILAR]
+        except Refusal as refusal:
+            similar = []
+            warnings.append(f"Similar posts were not looked for. {refusal.message}")
+        return {"title": title, "codeLines": code, "similar": similar, "warnings": warnings}
 
     def _holders(self, locale: str, slug: str, path: str) -> list[dict[str, str]]:
         wanted = fold(slug)

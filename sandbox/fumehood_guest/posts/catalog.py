@@ -86,6 +86,7 @@ class Catalog:
             try:
                 if len(ancestors) > MAX_DEPTH:
                     raise Refusal("TOO_LARGE", f"It is nested over {MAX_DEPTH} levels deep.")
+                ancestors = ancestors or (self._site.tree.entry(directory).stamp,)
                 children = self._site.tree.children(directory)
             except Refusal as refusal:
                 if not isinstance(refusal.__cause__, FileNotFoundError):

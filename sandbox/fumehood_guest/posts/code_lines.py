@@ -53,10 +53,12 @@ _BY_EXTENSION: Final = {
         ("script or data link", r"(?:script|\bdata|\bfile):\S|^\s*__ (?!https?:)"),
     ),
 }
+_SUMMARY_END: Final = re.compile("<!-- ?more ?-->")
 _SCHEME: Final = r"""["'<]{0,3}(?:javascript|vbscript|livescript|data|file):"""
 _SCRIPT_LINK: Final = re.compile(rf"(?:\]\(|\]:|<){_SCHEME}")
 _IGNORED_IN_LINKS: Final = re.compile(r"[\s\0-\x1f\x7f-\x9f\\>\xad\u200b-\u200f\u2060\ufeff]+")
 
+_FIELD_KIND: Final = "header field that runs code or picks a path"
 _ENGINE_FIELD: Final = re.compile(
     r"<<|templateengineoverride|eleventycomputed|eleventydataschema|pagination|template|markup"
     r"|outputs|cascade|setup|render_macros|include_yaml|(?:\w*_)?save_as|redirect(?:_to)?"
@@ -86,7 +88,7 @@ def code_lines(text: str, header: Header, path: str) -> list[dict[str, Any]]:
     for number, (line, live) in enumerate(zip(lines, head + body, strict=True), 1):
         if not line:
             continue
-        live = live.replace("<!--more-->", " ") if extension != "mdx" else live
+        live = live if extension == "mdx" else _SUMMARY_END.sub(" ", live)
         # A link's target may go on in the next line.
         link = tail + _as_browsers_read(live)
         is_script = any(hit.end() > len(tail) for hit in _SCRIPT_LINK.finditer(link))
@@ -111,10 +113,12 @@ def _header_findings(
         if colon and not line.startswith("    ") and header.format == "YAML":
             name, value = name.strip().lower(), value.strip(" \"'")
             if _ENGINE_FIELD.fullmatch(name) or (name in _PATH_FIELDS and ".." in value):
-                yield number, "header field that runs code or picks a path"
+                yield number, _FIELD_KIND
         if number in inner and line.startswith(("---", "+++")):
             yield number, "unclear end of the header"
     for name, field in header.fields.items():
+        if name in _PATH_FIELDS and isinstance(field.value, dict):
+            yield field.line, _FIELD_KIND
         for key, value in _leaves(name, field.value):
             if kind := _judge_field(key, value, key == name, rules):
                 yield field.line, kind
@@ -125,7 +129,7 @@ def _leaves(name: str, value: Value) -> Iterator[tuple[str, str]]:
     if isinstance(value, str):
         yield name, value
         return
-    yield "" if name == "permalink" or not _ENGINE_FIELD.fullmatch(name) else name, name
+    yield name, ""
     for key, item in value.items() if isinstance(value, dict) else ((name, v) for v in value):
         yield "", key
         yield from _leaves(key.lower(), item)
@@ -142,7 +146,7 @@ def _judge_field(name: str, value: str, top_level: bool, rules: Rules) -> str | 
         or (top_level and name == "layout" and not _LAYOUT.fullmatch(value))
         or (top_level and name == "slug" and value.startswith("/") and not _PAGE.fullmatch(value))
     ):
-        return "header field that runs code or picks a path"
+        return _FIELD_KIND
     if _SCRIPT_LINK.search(read) or (name not in _PROSE_FIELDS and re.match(_SCHEME, read)):
         return "script or data link"
     if re.search(r"""(?i)["'\s/]on[a-z]{3,30}\s{0,80}=""", value):  # Themes seldom escape.

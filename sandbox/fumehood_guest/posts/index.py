@@ -13,13 +13,12 @@ from fumehood_guest.posts.words import prose_and_code, runs, words
 
 MAX_BYTES: Final = 280 * 1024 * 1024
 MAX_STALE_ROWS: Final = 200
+_PAGE: Final = 16_384
 _MAX_MARKS: Final = 256
 _MAX_HOLDERS: Final = 50
 # The text is not stored, to save memory. This SQLite cannot delete from such a table, so a
 # changed post gets a new row, and the index is built anew once too many rows are stale.
-_SCHEMA: Final = f"""
-    PRAGMA page_size = 16384;
-    PRAGMA max_page_count = {MAX_BYTES // 16384};
+_SCHEMA: Final = """
     PRAGMA temp_store = MEMORY;
     CREATE VIRTUAL TABLE words USING fts5(title, tags, body, content='', tokenize='porter ascii');
     CREATE VIRTUAL TABLE marks USING fts5(
@@ -100,7 +99,8 @@ class Index:
     def _clear(self) -> None:
         self._database.close()
         self._database = sqlite3.connect(":memory:")
-        self._database.executescript(_SCHEMA)
+        limit = f"PRAGMA page_size = {_PAGE}; PRAGMA max_page_count = {MAX_BYTES // _PAGE};"
+        self._database.executescript(limit + _SCHEMA)
         self._rows: dict[str, tuple[int, bytes]] = {}
         self._paths: dict[int, str] = {}
         self._last_row: int = 0

@@ -30,7 +30,7 @@ def search(index: Index, catalog: Catalog, query: str, locale: str | None) -> li
         add(" AND ".join(map(inflected, terms)))
     if not found:
         add(" OR ".join(inflected(word) for word in " ".join(terms).split()[:MAX_TERMS]))
-    stems = [_stem(term.split()[0]) for term in terms]
+    stems = [term.split()[0][:length] for term in terms for length in (4, None)]
     return [
         post.to_json() | {"snippet": snippet(catalog.body(path), stems)}
         for path, post in found.items()

@@ -16,7 +16,7 @@ _UNSPACED: Final = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
 _NOT_ASCII: Final = re.compile(r"[^\0-\x7f]+")
 _GAP: Final = re.compile(r"\W")
 _ASCII_GAPS: Final = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
-_URL: Final = re.compile(r"https?://[^\s)>]+|\]\([^\s()\]]+")
+_MARKUP: Final = re.compile(r"<[a-z]+ [^<>\n]*=[^<>=\n]*>|https?://[^\s)>]+|\]\([^\s()\]]+")
 
 
 def simplify(text: str) -> str:
@@ -36,10 +36,10 @@ def _spaced(found: re.Match[str]) -> str:
 
 
 def prose_and_code(body: str) -> tuple[str, str]:
-    """A translation keeps the code and the links' targets, so those prove no copying."""
+    """A translation keeps code, HTML tags and links' targets, so those prove no copying."""
     parts = re.split(r"[\r\n][ \t]*(?:```|~~~)", "\n" + body)
     prose, code = "\n".join(parts[::2]), "\n".join(parts[1::2])
-    return _URL.sub(" ", prose), " ".join([code, *_URL.findall(prose)])
+    return _MARKUP.sub(" ", prose), " ".join([code, *_MARKUP.findall(prose)])
 
 
 def runs(sequence: list[str]) -> list[int]:

@@ -30,6 +30,8 @@ def read(text: str, start: int, end: int, line: int) -> list[Field]:
     try:
         fields = reader.document()
     except yaml.MarkedYAMLError as error:
+        if "nesting" in (error.problem or ""):  # Newer parsers meet a limit of their own first.
+            raise invalid(TOO_DEEP, line + reader.bottom - 1) from error
         # An unclosed quote or bracket is only noticed later; the fault is where it opened.
         opened = error.context_mark and "block" not in (error.context or "")
         mark = error.context_mark if opened else error.problem_mark
@@ -49,7 +51,7 @@ class _Reader:
         self._events = events
         self._first_line = first_line
         self._anchors: dict[str, tuple[Value, int, int, int]] = {}
-        self._values = self._characters = self._deepest = self._bottom = 0
+        self._values = self._characters = self._deepest = self.bottom = 0
         self._top_level: list[tuple[str, Value, int, int]] = []
 
     def document(self) -> list[tuple[str, Value, int, int]]:
@@ -101,7 +103,7 @@ class _Reader:
                 raise twice(name, self._first_line + top)
             mapping[name] = self._value(next(self._events), depth + 1)
             if not depth:
-                self._top_level.append((name, mapping[name], top, self._bottom))
+                self._top_level.append((name, mapping[name], top, self.bottom))
         return mapping
 
     def _members(self, opening: Any) -> Iterator[Any]:
@@ -111,7 +113,7 @@ class _Reader:
             self._reach(event)
 
     def _reach(self, event: Any) -> None:
-        self._bottom = event.end_mark.line + bool(event.end_mark.column)
+        self.bottom = event.end_mark.line + bool(event.end_mark.column)
 
     def _spend(self, values: int, characters: int, depth: int, line: int) -> None:
         self._values += values

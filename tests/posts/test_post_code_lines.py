@@ -1,0 +1,172 @@
+import time
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from fumehood_guest.posts.code_lines import code_lines
+from fumehood_guest.posts.header import parse
+
+HEADER = "---\ntitle: A\n---\n"
+
+
+def marked(text, extension="md"):
+    return [found["line"] for found in code_lines(text, parse(text), f"a.{extension}")]
+
+
+def marked_in_body(body, extension="md"):
+    return [line - 3 for line in marked(HEADER + body, extension)]
+
+
+ORDINARY = """\
+# JavaScript: the parts I use
+
+Look at the data: 3 < 4 and 5 > 2, so x <= y... It costs $5. Türkçe de olur.
+import duties rose, and we now
+export more than before.
+
+A [link](https://example.org/a?b=1&c=2), <https://example.org>, <me@example.org>,
+![a picture](../images/a.png "Its title") and a [reference][1].
+
+Use `<div>` or (`Map<K, V>`) with [`{ a: 1 }`](https://example.org).
+
+<!--more-->
+
+[1]: /posts/other/
+
+| a | b |
+|---|---|
+| `<b>` | 2 |
+
+1. Run it:
+
+   ```sh
+   make all
+   ```
+
+For example:
+```jsx
+import React from "react";
+export const a = () => <a href="javascript:void(0)">{b}</a>;
+```
+
+~~~~
+```
+.. raw:: html
+~~~~
+"""
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_an_ordinary_post_has_none(ending):
+    fields = 'title: "JavaScript: a tour"\nlayout: post\nurl: /a/b/\nimage: ../a.png\ntags: [a]'
+    assert marked(f"---\n{fields}\n---\n{ORDINARY}".replace("\n", ending)) == []
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        *("{{ site.secret }}", "{% include a %}", "{# a #}", "{{< a >}}", "<%= a %>"),
+        *("<script>", "a <img", "</div>", "<!-- a -->", "<?php", "<>", "\\<b>"),
+        *("[a](javascript:b)", "[a]( <JaVaScRiPt:b>)", "![a](data:text/html,b)", "<vbscript:b>"),
+        *("[a](java&#115;cript:b)", "[a](&#x6A;ava&Tab;script&colon;b)", "[a](javascript\\:b)"),
+        *("[a](&#" + "0" * 5000 + "106;avascript:b)", "[a](%6Aavascript:b)", "[a]: javascript:b"),
+        *("[a](\njavascript:b)", "> [a]:\n> javascript:b", "[a](java\nscript:b)"),
+        *("a\n{: onclick='b'}", "# a {onclick=b}", "{::nomarkdown}", "{process.exit()}"),
+        *(".. raw:: html", "- .. include:: a", ":ref:`a`", '--8<-- "a"', "::: os", "/// html | a"),
+        *("{!a!}", "[a]({static}/a)", "```python exec=on", "```{r}", "a\u2028b", "a\x1b[8m"),
+        *("import a from 'b'", "import a", "import {a} from 'b'", "export const a = b()"),
+        # Literal code to one parser, and live to another.
+        *("```\n{{ a }}", "`{% a %}`", "```\n--8<-- 'a'", "```\n<script>", "    <script>"),
+        *("\\`<script>`", "`a\n`<script>`", "`a | <script>`", "` <script> `", "``<script>`"),
+        *('[a](b " `") <script>`', "http://a/`<script>`", "- a\n\n  ```\n  <script>"),
+    ],
+    ids=lambda body: body[:40],
+)
+def test_code_is_marked_on_its_line(body):
+    assert body.count("\n") + 1 in marked_in_body(body)
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "<div>\n```",
+        "- a\n```\n",
+        "> ```\n```",
+        "```a b\n```",
+        "```\n````",
+        "```\n ```",
+        "$$\n```\n$$",
+        "```mermaid",
+        " ```",
+    ],
+)
+def test_a_fence_that_parsers_read_differently_hides_nothing(before):
+    assert marked_in_body("```\n<script>\n```\n") == []
+    assert before.count("\n") + 2 in marked_in_body(f"{before}\n<script>\n```\n")
+
+
+@pytest.mark.parametrize(
+    ("extension", "body"),
+    [
+        ("mdx", "import duties rose"),
+        ("mdx", "<https://example.org>"),
+        ("rst", ".. _a: https://example.org"),
+        ("rst", "See javascript:a"),
+        ("rst", "```\n.. raw:: html\n```"),
+    ],
+)
+def test_some_text_is_code_only_in_its_own_format(extension, body):
+    assert marked_in_body(body) == []
+    assert marked_in_body(body, extension)
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        *("templateEngineOverride: njk", "eleventyComputed:\n  a: b", "Save_As: a.html"),
+        *('"save\\x5fas": a', "markup: pandoc", "pagination:\n  data: a", "<<: [ ]"),
+        *("permalink: ../a", "url: /a/%2e%2e/b", "aliases:\n- /a/\n- ../b", "slug: ../a.png"),
+        *("layout: ../a.astro", "layout: /a", "permalink: /sw.js", "permalink: /_redirects"),
+        *("url: /", "cover: ../../.env", 'note: "\\x7b\\x7b a }}"', 'note: "\\u003cscript>"'),
+        *("link: ' JavaScript:a'", "a:\n- b: <script>", "note: 'a\" onload=\"b'", "# {{ a }}"),
+        *("---a: b", "permalink:\n  build: /sw.js"),
+    ],
+)
+def test_header_fields_that_run_or_reach_out(field):
+    assert 3 in marked(f"---\ntitle: A\n{field}\n---\n")
+
+
+def test_fields_are_judged_in_every_format():
+    assert marked('+++\ntitle = "A"\n"url" = "\\u002e./a"\n+++\n') == [3]
+    assert marked('{"title": "A",\n"a": {"b": 1},\n"c": "\\u003cb>"}\n') == [3]
+    assert marked("Title: A\nSave_as: a\n") == [2]
+    assert marked("A\n###\n:save_as: a\n", "rst") == [3]
+
+
+def test_a_field_that_only_pelican_sees():
+    assert marked("---\ntitle: |\n  save_as: a\n---\n") == [3]
+
+
+def test_at_most_two_hundred_lines():
+    assert marked_in_body("<b>\n" * 300) == list(range(1, 201))
+
+
+@pytest.mark.parametrize(
+    "unit", [*" `<:[\n", " `a", "](", ".. ", "&#1", "<a", "```a\n", "<a a=", "a\n", "é"]
+)
+def test_a_huge_draft_takes_linear_time(blog, unit):
+    started = time.process_time()
+    assert blog.check(HEADER + unit * (128 * 1024 // len(unit)))["title"] == "A"
+    assert time.process_time() - started < 3
+
+
+PIECES = ["\n", "\n\n", "```", "\n```\n", "~~~", "`", " `", " ", "    ", "- ", "> ", "\\", "a"]
+PIECES += ["<x>", "<x>", "[a](", ")", '"', "|", "[a]: ", "$$", "1. "]
+
+
+@settings(derandomize=True, max_examples=500, deadline=None, database=None)
+@given(st.lists(st.sampled_from(PIECES), min_size=3, max_size=12).map("".join))
+def test_html_that_commonmark_passes_on_is_always_marked(body):
+    assert marked_in_body(body) or "<x>" not in MarkdownIt().enable("table").render(body)

@@ -1,0 +1,106 @@
+"""Reads log lines of text into columns, so that the loops over them run in C."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress, repeat
+from operator import not_
+from typing import Any, Final, NamedTuple, TypeVar
+
+from fumehood_guest.metrics import request_path, times
+
+T = TypeVar("T")
+
+COMMON_TIME: Final = r"\d\d/\w{3}/\d{4}:\d\d:[0-5]\d:[0-5]\d [+-]\d{4}"
+STATUS: Final = r"(?P<status>\d{3})"
+SIZE: Final = r"(?:(?P<size>\d{1,15}+)|-)"
+_QUOTED: Final = r'"[^"]*+"'
+# The time is looked for just before the request, where no user name can imitate it.
+_COMMON_OR_COMBINED: Final = (
+    rf'[^"]*+(?:"" [^"]*+)?(?<=\[(?P<time>{COMMON_TIME})\] )'
+    rf'"[^ "]*+ *+(?P<target>[^ "?]*+)[^"]*+" {STATUS} {SIZE}(?: {_QUOTED} {_QUOTED}|)(?!\S)'
+    rf'(?P<duration>[^"]*+(?:{_QUOTED}[^"]*+)*)'
+)
+# A trailing number is a request time if it is labelled so, or in ingress-nginx's own layout.
+_KNOWN_TIME: Final = re.compile(
+    rf'(?:[^"]|{_QUOTED})*?\s(?:rt|request_time)[=:]"?(\d{{1,6}}\.\d+)(?![\w.])'
+    r"| \d+ (\d{1,6}\.\d{3}) \[[^\]]*+\] \[[^\]]*+\] ",
+    re.ASCII,
+)
+_NUMBER: Final = re.compile(r'[\s=]"?\d++(?:\.\d++)?"?(?!\S)')
+
+
+class Requests(NamedTuple):
+    times: Sequence[int]
+    paths: Sequence[str]
+    statuses: Sequence[str]
+    sizes: Sequence[int | None]
+    durations_ms: Sequence[float | None]
+
+    def where(self, wanted: Iterable[object]) -> "Requests":
+        flags = list(wanted)
+        columns: list[Any] = [list(compress(column, flags)) for column in self]
+        return Requests(*columns)
+
+
+class Parsed(NamedTuple):
+    requests: Requests
+    other_lines: list[str]
+    unnamed_number: bool = False
+
+
+NO_REQUESTS: Final = Requests((), (), (), (), ())
+
+
+class Layout:
+    def __init__(
+        self,
+        regex: str,
+        read_time: Callable[[str], int | None],
+        read_duration: Callable[[str], float | None],
+    ) -> None:
+        self._pattern = re.compile(regex, re.ASCII)
+        self._read_time = read_time
+        self._read_duration = read_duration
+
+    def parse(self, lines: list[str]) -> Parsed:
+        matches = list(map(self._pattern.fullmatch, lines))
+        # The default serves a size of "-", the only group that can be left out.
+        if not (rows := list(map(re.Match.groups, filter(None, matches), repeat("0")))):
+            return Parsed(NO_REQUESTS, lines)
+        text: dict[str, Any] = dict(
+            zip(self._pattern.groupindex, zip(*rows, strict=True), strict=True)
+        )
+        unknown = [None] * len(rows)
+        moments: list[Any] = _convert(self._read_time, text["time"])
+        requests = Requests(
+            moments,
+            _convert(request_path.clean, text["target"]),
+            text["status"],
+            list(map(int, text["size"])) if "size" in text else unknown,
+            _convert(self._read_duration, text["duration"]) if "duration" in text else unknown,
+        )
+        untimed = set(requests.durations_ms) == {None}
+        unnamed_number = untimed and any(map(_NUMBER.search, set(text.get("duration", ()))))
+        other_lines = list(compress(lines, map(not_, matches))) if len(rows) < len(lines) else []
+        if None in moments:
+            other_lines += compress(compress(lines, matches), (m is None for m in moments))
+            requests = requests.where(moment is not None for moment in moments)
+        return Parsed(requests, other_lines, unnamed_number)
+
+
+def hide_escaped_quotes(text: str) -> str:
+    """Leaves only the quotes that delimit fields. The new spelling is valid in JSON too."""
+    return text.replace("\\\\", r"\u005c").replace('\\"', r"\u0022") if "\\" in text else text
+
+
+def _convert(function: Callable[[str], T], column: Sequence[str]) -> list[T]:
+    converted = {text: function(text) for text in set(column)}
+    return list(map(converted.__getitem__, column))
+
+
+def _known_time(trailing: str) -> float | None:
+    found = _KNOWN_TIME.match(trailing)
+    return float(found[1] or found[2]) * 1000 if found else None
+
+
+COMMON: Final = Layout(_COMMON_OR_COMBINED, times.from_common_log, _known_time)

@@ -1,0 +1,73 @@
+"""Reads and writes times. Inside the package a time is whole seconds since 1970."""
+
+import re
+import time
+from datetime import UTC, date, datetime
+from functools import lru_cache
+from typing import Final
+
+from fumehood_common.refusal import Refusal
+
+DAY: Final = 86_400
+END_OF_TIME: Final = 7_258_118_400  # The year 2200.
+_UNITS: Final = {"m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
+_SECONDS: Final = {f"{m:02}:{s:02}": m * 60 + s for m in range(60) for s in range(60)}
+
+
+def iso(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+def from_text(text: str, layout: str | None = None) -> int | None:
+    """Reads a strptime layout, or else ISO 8601. A time without a zone is UTC."""
+    try:
+        moment = datetime.strptime(text, layout) if layout else datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return int(seconds) if 0 <= seconds < END_OF_TIME else None
+
+
+def from_epoch(number: str | float) -> int | None:
+    """Reads seconds, or their thousandths, millionths or billionths: only one gives a near year."""
+    value = float(number)
+    scaled = (value / scale for scale in (1, 1e3, 1e6, 1e9))
+    return next((int(seconds) for seconds in scaled if 0 <= seconds < END_OF_TIME), None)
+
+
+def from_common_log(text: str) -> int | None:
+    """Reads `15/Mar/2026:09:30:00 +0300`. strptime is slow, so it sees each hour only once."""
+    hour = _hour(text[:14] + text[21:])
+    return None if hour is None else hour + _SECONDS[text[15:20]]
+
+
+@lru_cache(4096)
+def _hour(text: str) -> int | None:
+    return from_text(text, "%d/%b/%Y:%H%z")
+
+
+def period(since: str | None, until: str | None) -> tuple[int | None, int | None]:
+    start, end = _bound("since", since, 0), _bound("until", until, DAY)
+    if start is not None and end is not None and start >= end:
+        raise Refusal("INVALID_ARGUMENTS", "`since` must be earlier than `until`.", "Swap them.")
+    return start, end
+
+
+def _bound(field: str, text: str | None, into_day: int) -> int | None:
+    if not (text := (text or "").strip()):
+        return None
+    if ago := re.fullmatch(r"([0-9]{1,6}) ?([mhdw])", text):
+        # Whole minutes, so that a repeated question finds its earlier count.
+        return max(0, int(time.time()) // 60 * 60 - int(ago[1]) * _UNITS[ago[2]])
+    if (seconds := from_text(text)) is None:
+        raise Refusal(
+            "INVALID_ARGUMENTS",
+            f"`{field}` must be a date (2026-03-15), an ISO 8601 time (2026-03-15T09:30:00+03:00) "
+            "or an age (30m, 24h, 7d, 2w).",
+            "Dates, and times without a zone, are UTC.",
+        )
+    try:
+        date.fromisoformat(text)
+    except ValueError:
+        return seconds
+    return seconds + into_day

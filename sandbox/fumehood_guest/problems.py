@@ -2,16 +2,17 @@
 
 What each generator prints is data: the [[problems]] tables in `fumehood/generators/*.toml`.
 
-    needle       Text on the problem's first line. Only such lines meet the pattern.
-    pattern      A verbose regex, matched from the start of that line; it may span lines. Its
-                 groups are `message`, and optionally `detail` (appended to the message), `path`,
-                 `line` and `quote` (text to look for in the file, when no line is told).
-                 Without `path`, the site's files that the match mentions are used.
-    warning      True to list it after the errors.
-    base         The directory that the generator's paths usually start from.
-    lines_from   "file" (the default), "body" (after the header) or "text" (after the blank lines
-                 that follow the header, too).
-    line_offset  Added to the line, for a generator that miscounts.
+    needle         Text on the problem's first line. Only such lines meet the pattern.
+    under_heading  True if the needle is further down, indented below the first line.
+    pattern        A verbose regex, matched from the start of the first line; it may span lines.
+                   Groups: `message`, and optionally `detail` (appended to it), `path` or `slug`
+                   (else the site's files that the match mentions are used), and `line` or
+                   `quote` (text to look for in the file).
+    warning        True to list the problem after the errors.
+    base           The directory that the generator's paths usually start from.
+    lines_from     "file" (the default), "body" (after the header) or "text" (after the blank
+                   lines that follow the header, too).
+    line_offset    Added to the line, for a generator that miscounts.
 
 Of several tables that match at one line, the first counts.
 """
@@ -27,6 +28,7 @@ MAX_MESSAGE: Final = 500
 # With these, a hostile log costs one scan per needle and a fixed amount of matching.
 MAX_MATCH: Final = 12_000
 MAX_TRIES: Final = 500
+MAX_INDENTED: Final = 40
 CHUNK: Final = 1 << 18
 
 _UNPRINTABLE: Final = re.compile(
@@ -126,6 +128,10 @@ def find_problems(
 def _matches(log: str, table: dict[str, Any]) -> Iterator[re.Match[str]]:
     pattern, seen = re.compile(table["pattern"], re.VERBOSE), set()
     for start in _lines_with(log, table["needle"]):
+        for _ in range(MAX_INDENTED if table.get("under_heading") else 0):
+            if not start or log[start] not in " \n":
+                break
+            start = log.rfind("\n", 0, start - 1) + 1
         match = pattern.match(log, start, start + MAX_MATCH)
         if match and match[0] not in seen:
             seen.add(match[0])
@@ -167,6 +173,8 @@ class _Site:
         groups = match.groupdict()
         if groups.get("path"):
             mentions = [(groups["path"], groups.get("line"))]
+        elif slug := groups.get("slug"):
+            mentions = [(slug + end, None) for end in (".md", ".mdx", "/index.md", "/index.mdx")]
         else:
             mentions = [(a or b, line) for a, b, line in _MENTION.findall(match[0])]
         places = [
@@ -179,8 +187,9 @@ class _Site:
         *_, path, told = max(places)
         if line := int((told or groups.get("line") or "0")[:9]):
             return path, line + self._lines_skipped(table, path)
-        before, quote, _ = self._read(path).partition(groups.get("quote") or "\0")
-        return path, before.count("\n") + 1 if quote else None
+        # Text that is in the file twice does not say which line is meant.
+        around = self._read(path).split(groups["quote"], 2) if groups.get("quote") else []
+        return path, around[0].count("\n") + 1 if len(around) == 2 else None
 
     def _lines_skipped(self, table: dict[str, Any], path: str) -> int:
         origin = table.get("lines_from", "file")

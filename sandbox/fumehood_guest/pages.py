@@ -34,13 +34,15 @@ _NOT_PROSE: Final = re.compile(
 )
 # Words without punctuation come through Markdown and smart quotes unchanged.
 _PHRASE: Final = re.compile(r"[^\W_]+(?: [^\W_]+){0,7}")
-_HEADING: Final = re.compile(r"<(title|h1)\b[^<>]*+>((?:[^<]++|<(?!/?(?:title|h1)\b))*+)")
+_HEADING: Final = re.compile(r"<(?:title|h1)\b[^<>]*+>((?:[^<]++|<(?!/?(?:title|h1)\b))*+)")
+_LINK: Final = re.compile(r"""href=(?!["']?#)""")
 _TAG: Final = re.compile(r"<[^<>]*+>")
 _TITLE_SEPARATOR: Final = re.compile(r"(?: [-–—·•»/~]{1,3}|:) |\|")
 _REDIRECT: Final = re.compile(r"""http-equiv=["']?refresh""", re.IGNORECASE)
 _HTML_LANGUAGE: Final = re.compile(r"""<html\b[^<>]*?\slang=["']?([a-zA-Z]+)""")
 _LANGUAGE_FOLDER: Final = re.compile(r"([a-z]{2})(?:-[a-zA-Z]{2,4})?/")
 _DAY: Final = re.compile(r"(\d{4})[-/](\d\d)[-/](\d\d)")
+_DAY_IN_ATTRIBUTE: Final = re.compile(r"""=["']?(\d{4})-(\d\d)-(\d\d)""")
 _LIST: Final = re.compile(r"(?:^|/)(?:(?:tags?|categor(?:y|ies)|authors?|series)/[^/]+|page/?\d+)$")
 _DRAFT_FLAGS: Final = {"draft": "true", "published": "false", "status": "draft"}
 
@@ -71,12 +73,10 @@ def find_page(
     Only `sources`, the site's files, can tell a draft that was left out from an exact copy of it.
     """
     draft = _Draft(path, slug, locale, title, content, sources)
-    matches: list[_Match] = []
     for pages, named in _candidates(output, draft):
-        matches += filter(None, (draft.match(output, page, named) for page in pages))
-        if matches and max(matches).titled:
-            break
-    return (max(matches).page, None) if matches else (None, _why_missing(output, draft))
+        if matches := [match for page in pages if (match := draft.match(output, page, named))]:
+            return max(matches).page, None
+    return None, _why_missing(output, draft)
 
 
 class _Draft:
@@ -88,14 +88,15 @@ class _Draft:
         self.header = found[0] if found else ""
         self.fields = {key.lower(): value.strip(" ,") for key, value in _FIELD.findall(self.header)}
         self.path, self.slug, self.title, self.sources = path, slug, title, sources
+        self.outline = _outline(title)
         self.language = re.split("[-_]", locale.lower())[0]
         self.marks = {self.language, locale.lower()}
-        self.names_its_language = bool(self.marks & _parts(path)) or "lang" in self.fields
         dates = (
             self.fields.get(key, "") for key in ("publishdate", "date", "pubdate", "published")
         )
         day = _DAY.search(" ".join((*dates, path)))
         self.day = day.groups() if day else None
+        self.held_back = list(self._reasons_to_hold_back())
         prose = _NOT_PROSE.sub("\n", content[len(self.header) :][:50_000])
         phrases = [phrase for phrase in _PHRASE.findall(prose) if len(phrase) >= 10]
         self.phrases = phrases[:: len(phrases) // MAX_PHRASES + 1]
@@ -106,12 +107,9 @@ class _Draft:
             return None
         text = (output.read(page) or b"").decode(errors="replace")
         # A heading that links elsewhere is an entry in a list.
-        headings = [
-            heading
-            for _, heading in (found.groups() for found in islice(_HEADING.finditer(text), 8))
-            if named or not re.search(r"""href=(?!["']?#)""", heading)
-        ]
-        titled = any(_outline(self.title) in _outline(heading[:2000]) for heading in headings)
+        headings = [found[1][:2000] for found in islice(_HEADING.finditer(text), 8)]
+        unlinked = (heading for heading in headings if named or not _LINK.search(heading))
+        titled = any(self.outline in _outline(heading) for heading in unlinked)
         if not (titled or named) or _REDIRECT.search(text, 0, 2000):
             return None
         text = " ".join(html.unescape(text).split())
@@ -124,11 +122,13 @@ class _Draft:
         language = self._language_of(page, text)
         if language != self.language and self._may_have_translation():
             return None
-        days = set(_DAY.findall(f"{page} {text}"))
-        if not named and self._is_another_posts(page, days):
+        days = _DAY.findall(page) or ([] if named else _DAY_IN_ATTRIBUTE.findall(text))
+        same_day = any(self._is_near(day) for day in days)
+        if self.held_back and self.day and days and not same_day:
+            return None
+        if not named and self._is_another_posts(page):
             return None
         shared = len(_parts(page) & (_parts(self.path) | self.marks))
-        same_day = self.day in (set(_DAY.findall(page)) or days)
         return _Match(titled, language == self.language, share, same_day, shared, -len(page), page)
 
     def name_in(self, path: str) -> str:
@@ -139,7 +139,7 @@ class _Draft:
         name = stem.removesuffix("/index").rpartition("/")[2]
         return _letters(re.sub(r"^\d{4}-\d\d-\d\d-", "", name))
 
-    def held_back(self) -> Iterator[str]:
+    def _reasons_to_hold_back(self) -> Iterator[str]:
         if self.day and "-".join(self.day) > time.strftime("%Y-%m-%d", time.gmtime()):
             yield f"its date, {'-'.join(self.day)}, is in the future"
         for key, value in _DRAFT_FLAGS.items():
@@ -157,18 +157,26 @@ class _Draft:
         return declared[1].lower() if declared else self.language
 
     def _may_have_translation(self) -> bool:
-        names = {self.name_in(self.path), _letters(self.slug)}
-        return self._other_post_has(names) if self.sources else self.names_its_language
+        if self.sources:
+            return self._other_post_has(self.name_in(self.path))
+        return bool(self.marks & _parts(self.path)) or "lang" in self.fields
 
-    def _is_another_posts(self, page: str, days: Collection[tuple[str, ...]]) -> bool:
-        if self.day and days and self.day not in days and any(self.held_back()):
-            return True
-        return self._other_post_has({self.name_in(page)})
+    def _is_near(self, day: tuple[str, ...]) -> bool:
+        """A time zone can move a post into the next day, or the next month."""
+        ours, theirs = (int(y) * 372 + int(m) * 31 + int(d) for y, m, d in (self.day or day, day))
+        return abs(ours - theirs) <= 4
 
-    def _other_post_has(self, names: Collection[str]) -> bool:
+    def _is_another_posts(self, page: str) -> bool:
+        name, title = self.name_in(page), _letters(self.title)
+        if self.sources:
+            return self._other_post_has(name)
+        # Numbers and transliterations aside, a name that the draft does not explain is not its own.
+        return bool(self.held_back) and name.isalpha() and title.isascii() and title not in name
+
+    def _other_post_has(self, name: str) -> bool:
         suffix = posixpath.splitext(self.path)[1]
         others = (path for path in self.sources if path.endswith(suffix) and path != self.path)
-        return any(self.name_in(re.sub(r"\.\w\w(?=\.\w+$)", "", path)) in names for path in others)
+        return any(self.name_in(re.sub(r"\.\w\w(?=\.\w+$)", "", path)) == name for path in others)
 
 
 def _candidates(output: Output, draft: _Draft) -> Iterator[tuple[Iterable[str], bool]]:
@@ -208,11 +216,12 @@ def _candidates(output: Output, draft: _Draft) -> Iterator[tuple[Iterable[str], 
 def _why_missing(output: Output, draft: _Draft) -> str:
     if not any(page.endswith(".html") for page in output.sizes):
         return "The build's output holds no HTML pages."
-    causes = list(draft.held_back())
+    causes = list(draft.held_back)
     home = output.read("index.html") if "index.html" in output.sizes else None
     declared = _HTML_LANGUAGE.search((home or b"")[:2000].decode(errors="replace"))
     languages = {page.partition("/")[0].lower() for page in output.sizes}
-    if declared and not draft.marks & {declared[1].lower(), *languages}:
+    is_code = len(draft.language) == 2
+    if is_code and declared and not draft.marks & {declared[1].lower(), *languages}:
         causes.append(f"the build seems to leave out the locale `{draft.language}`")
     otherwise = f"the generator skipped it, or does not read {posixpath.dirname(draft.path)}/"
     return f"The build made no page for this draft. Likely cause: {'; '.join(causes) or otherwise}."

@@ -93,6 +93,7 @@ def test_code_is_marked_on_its_line(body):
     [
         "<div>\n```",
         "- a\n```\n",
+        "-|-\n```",
         "> ```\n```",
         "```a b\n```",
         "```\n````",
@@ -114,6 +115,7 @@ def test_a_fence_that_parsers_read_differently_hides_nothing(before):
         ("mdx", "<https://example.org>"),
         ("rst", ".. _a: https://example.org"),
         ("rst", "See javascript:a"),
+        ("rst", "Subtitle\n--------\n:save_as: a"),
         ("rst", "```\n.. raw:: html\n```"),
     ],
 )
@@ -131,7 +133,7 @@ def test_some_text_is_code_only_in_its_own_format(extension, body):
         *("layout: ../a.astro", "layout: /a", "permalink: /sw.js", "permalink: /_redirects"),
         *("url: /", "cover: ../../.env", 'note: "\\x7b\\x7b a }}"', 'note: "\\u003cscript>"'),
         *("link: ' JavaScript:a'", "a:\n- b: <script>", "note: 'a\" onload=\"b'", "# {{ a }}"),
-        *("---a: b", "permalink:\n  build: /sw.js"),
+        *("---a: b", "categories: ../a.png", "permalink:\n  build: /sw.js"),
     ],
 )
 def test_header_fields_that_run_or_reach_out(field):
@@ -147,6 +149,7 @@ def test_fields_are_judged_in_every_format():
 
 def test_a_field_that_only_pelican_sees():
     assert marked("---\ntitle: |\n  save_as: a\n---\n") == [3]
+    assert marked("Title: A\n \tB\nSave_as: a\n") == [3]
 
 
 def test_at_most_two_hundred_lines():

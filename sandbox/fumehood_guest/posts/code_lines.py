@@ -50,6 +50,8 @@ _BY_EXTENSION: Final = {
     "mdx": _rules(("MDX import or export", r"^\s*(?:import|export)\b"), ("raw HTML", "<")),
     "rst": _rules(
         ("directive", r"(?<![\w.])\.\.(?!\S)"),
+        # Pelican also takes fields from further down, as after a subtitle.
+        ("field that may pick a path", r"^\s*:(?:[^:]{0,80}(?:\\|save_as|template)|.*\.\.[/\\])"),
         ("script or data link", r"(?:script|\bdata|\bfile):\S|^\s*__ (?!https?:)"),
     ),
 }
@@ -69,6 +71,7 @@ _PATH_FIELDS: Final = (*_OUTPUT_FIELDS, "slug", "layout", "type", "path", "lang"
 _PROSE_FIELDS: Final = ("title", "subtitle", "description", "summary", "excerpt")
 _PAGE: Final = re.compile(r"/?(?!index\.html?$)(?:\w[\w-]*/)*(?:[^\W_][\w-]*(?:\.html?)?/?)")
 _LAYOUT: Final = re.compile(r"(?:\w[\w/-]*(?:\.(?:html|njk|liquid))?)?")
+_IMAGE_FIELD: Final = re.compile("image|img|cover|hero|thumb|banner|photo|src")
 _IMAGE: Final = (".png", ".jpg", ".jpeg", ".webp", ".avif", ".gif")
 
 
@@ -141,7 +144,7 @@ def _judge_field(name: str, value: str, top_level: bool, rules: Rules) -> str | 
     climbs = ".." in re.split(r"[/\\]", unquote(value).strip())
     if (
         _ENGINE_FIELD.fullmatch(name)
-        or (climbs and (name in _PATH_FIELDS or not read.endswith(_IMAGE)))
+        or (climbs and not (_IMAGE_FIELD.search(name) and read.endswith(_IMAGE)))
         or (top_level and name in _OUTPUT_FIELDS and value and not _PAGE.fullmatch(value))
         or (top_level and name == "layout" and not _LAYOUT.fullmatch(value))
         or (top_level and name == "slug" and value.startswith("/") and not _PAGE.fullmatch(value))

@@ -33,7 +33,9 @@ _JSON_OPENING: Final = re.compile(r'[ \t]*\{\s*["}]')
 _JSON_GAP: Final = re.compile(r"[\s,:]*")
 _JSON: Final = json.JSONDecoder(parse_float=str, parse_int=str, object_pairs_hook=unique)
 _BARE_FIELD: Final = {
-    "Pelican": re.compile(rf" {{0,3}}([\w-]+):([^\r\n]*{_END}(?:(?: {{4}}|\t)[^\r\n]*{_END})*)"),
+    "Pelican": re.compile(
+        rf" {{0,3}}([\w-]+):([^\r\n]*{_END}(?:(?: {{4}}| {{0,3}}\t)[^\r\n]*{_END})*)"
+    ),
     "reST": re.compile(rf"[\r\n]*?:([\w -]+):(?!\S)([^\r\n]*{_END}(?:[ \t][^\r\n]*{_END})*)"),
 }
 _RULE: Final = r"""[=#*~^"'+`_-]{3,}[ \t]*"""

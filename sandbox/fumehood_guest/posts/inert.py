@@ -13,7 +13,7 @@ _PLAIN_FENCE: Final = re.compile(r"( *)(`{3,}|~{3,}) ?([\w#.+-]*) *")
 # Themes and plugins hand these fences to a program, or to the page unescaped.
 DRAWN: Final = "mermaid|math|katex|plantuml|dot|graphviz|vega|vegalite|chart|eval_rst|raw|exec"
 # kramdown lets a fence that touches a list, quote or table run on as part of it.
-_CONTAINER: Final = re.compile(r"[\s>|:\[]|[*+-]\s|\d+[.)]")
+_CONTAINER: Final = re.compile(r"[\s>:\[]|[*+-]\s|\d+[.)]|.*\|")
 _RAW_BLOCK: Final = re.compile(r"\s*(?:<(?!https?:|!-- ?more ?-->)|\$\$|\\\[|\\begin)")
 _SPAN: Final = re.compile(r"""(?<!\S)[(*_\["']{0,4}`[^`\s|](?:[^`|]*[^`\s|\\])?`(?!`)""")
 _PLAIN_TARGET: Final = re.compile(r"\]\([^\s()`<\"'\\\[\]]*\)")

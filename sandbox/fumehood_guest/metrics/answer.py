@@ -22,7 +22,7 @@ def size(value: object) -> int:
 def with_problems(answer: Json, problems: Mapping[str, str]) -> Json:
     rows = [{"path": label(p, 300), "message": label(m, 500)} for p, m in problems.items()]
     shown = rows[:MAX_PROBLEMS]
-    while size(shown) > MAX_CHARACTERS // 3:
+    while size(shown) > MAX_CHARACTERS // 4:
         shown.pop()
     if hidden := len(rows) - len(shown):
         answer["notes"].append(f"{hidden} more problems will show once these are put right.")

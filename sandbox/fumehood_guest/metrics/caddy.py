@@ -33,7 +33,7 @@ def _request(record: dict[str, Any]) -> tuple[Any, ...] | None:
     ts, request, status, size = map(record.get, ("ts", "request", "status", "size"))
     uri = request.get("uri") if isinstance(request, dict) else None
     moment = times.from_epoch(ts) if isinstance(ts, int | float) else times.from_text(str(ts))
-    if moment is None or type(uri) is not str or type(status) is not int or not 0 <= status < 1000:
+    if moment < 0 or type(uri) is not str or type(status) is not int or not 0 <= status < 1000:
         return None
     size = size if type(size) is int and 0 <= size < 10**15 else None
     return moment, request_path.clean(uri), f"{status:03}", size, _ms(record.get("duration"))

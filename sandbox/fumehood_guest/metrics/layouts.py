@@ -9,6 +9,7 @@ from typing import Any, Final, NamedTuple, TypeVar
 from fumehood_guest.metrics import request_path, times
 
 T = TypeVar("T")
+ReadTimes = Callable[[Sequence[str]], Iterable[int]]
 
 COMMON_TIME: Final = r"\d\d/\w{3}/\d{4}:\d\d:[0-5]\d:[0-5]\d [+-]\d{4}"
 STATUS: Final = r"(?P<status>\d{3})"
@@ -51,51 +52,57 @@ class Parsed(NamedTuple):
 NO_REQUESTS: Final = Requests((), (), (), (), ())
 
 
+class _Remembered(dict[str, T]):
+    """A function's results. A hit runs no Python code, and long texts are not kept."""
+
+    def __init__(self, function: Callable[[str], T]) -> None:
+        self._function = function
+
+    def __missing__(self, text: str) -> T:
+        result = self._function(text)
+        if len(self) > 10_000:
+            self.clear()
+        if len(text) < 300:
+            self[text] = result
+        return result
+
+
 class Layout:
     def __init__(
-        self,
-        regex: str,
-        read_time: Callable[[str], int | None],
-        read_duration: Callable[[str], float | None],
+        self, regex: str, read_times: ReadTimes, read_duration: Callable[[str], float | None]
     ) -> None:
         self._pattern = re.compile(regex, re.ASCII)
-        self._read_time = read_time
-        self._read_duration = read_duration
+        self._read_times = read_times
+        self._read_path = _Remembered(request_path.clean).__getitem__
+        self._read_duration = _Remembered(read_duration).__getitem__
 
     def parse(self, lines: list[str]) -> Parsed:
         matches = list(map(self._pattern.fullmatch, lines))
         # The default serves a size of "-", the only group that can be left out.
         if not (rows := list(map(re.Match.groups, filter(None, matches), repeat("0")))):
             return Parsed(NO_REQUESTS, lines)
-        text: dict[str, Any] = dict(
-            zip(self._pattern.groupindex, zip(*rows, strict=True), strict=True)
-        )
+        columns = zip(*rows, strict=True)
+        text: dict[str, Any] = dict(zip(self._pattern.groupindex, columns, strict=True))
         unknown = [None] * len(rows)
-        moments: list[Any] = _convert(self._read_time, text["time"])
         requests = Requests(
-            moments,
-            _convert(request_path.clean, text["target"]),
+            list(self._read_times(text["time"])),
+            list(map(self._read_path, text["target"])),
             text["status"],
             list(map(int, text["size"])) if "size" in text else unknown,
-            _convert(self._read_duration, text["duration"]) if "duration" in text else unknown,
+            list(map(self._read_duration, text["duration"])) if "duration" in text else unknown,
         )
-        untimed = set(requests.durations_ms) == {None}
+        untimed = requests.durations_ms == unknown
         unnamed_number = untimed and any(map(_NUMBER.search, set(text.get("duration", ()))))
         other_lines = list(compress(lines, map(not_, matches))) if len(rows) < len(lines) else []
-        if None in moments:
-            other_lines += compress(compress(lines, matches), (m is None for m in moments))
-            requests = requests.where(moment is not None for moment in moments)
+        if min(requests.times) < 0:
+            other_lines += compress(compress(lines, matches), (at < 0 for at in requests.times))
+            requests = requests.where(at >= 0 for at in requests.times)
         return Parsed(requests, other_lines, unnamed_number)
 
 
 def hide_escaped_quotes(text: str) -> str:
     """Leaves only the quotes that delimit fields. The new spelling is valid in JSON too."""
     return text.replace("\\\\", r"\u005c").replace('\\"', r"\u0022") if "\\" in text else text
-
-
-def _convert(function: Callable[[str], T], column: Sequence[str]) -> list[T]:
-    converted = {text: function(text) for text in set(column)}
-    return list(map(converted.__getitem__, column))
 
 
 def _known_time(trailing: str) -> float | None:

@@ -1,6 +1,7 @@
 """Takes the figures out of one Lighthouse result, of any version from 4 on."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, Final, NamedTuple
 
@@ -46,6 +47,8 @@ _SECRET_PARAMETER: Final = re.compile(
 
 
 class Report(NamedTuple):
+    page: str
+    """The URL with nothing hidden, which tells pages apart."""
     moment: datetime
     setup: tuple[str, str]
     """The major version and the throttling method; figures compare well only within one."""
@@ -70,8 +73,8 @@ def read_report(result: Any, reply: Any, source: str) -> Report:
         raise ValueError("It is not a Lighthouse report, a user flow or a PageSpeed reply.")
     if (code := dig(result, "runtimeError", "code")) not in (None, "NO_ERROR"):
         raise ValueError(f"Lighthouse could not measure the page: {label(str(code), 60)}.")
-    url = _url(result.get("finalDisplayedUrl") or result.get("finalUrl"))
-    if not url or times.from_text(time := str(result.get("fetchTime"))) is None:
+    url = _text(result.get("finalDisplayedUrl") or result.get("finalUrl"), 2000)
+    if not url or times.from_text(time := str(result.get("fetchTime"))) < 0:
         raise ValueError("The report has no final URL or no valid fetchTime.")
     moment = datetime.fromisoformat(time)
     moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
@@ -83,7 +86,10 @@ def read_report(result: Any, reply: Any, source: str) -> Report:
         name: _number(*(dig(audits, i, key) for i in ids for key in ("numericValue", "rawValue")))
         for name, ids in _AUDITS.items()
     }
-    score = _number(dig(result, "categories", "performance", "score"))
+    performance = dig(result, "categories", "performance")
+    if not performance and all(value is None for value in lab.values()):
+        raise ValueError("The report was made without the performance category.")
+    score = _number(dig(performance, "score"))
     warnings = result.get("runWarnings")
     notes = [_warning(text) for text in (warnings[:2] if isinstance(warnings, list) else ())]
     erred = (n for n, ids in _AUDITS.items() if dig(audits, ids[0], "scoreDisplayMode") == "error")
@@ -98,7 +104,7 @@ def read_report(result: Any, reply: Any, source: str) -> Report:
         notes.append("This page has no field data of its own; originField is the whole site's.")
     opportunities = _opportunities(audits)
     shown = {
-        "url": url,
+        "url": _url(url),
         "requestedUrl": _url(result.get("requestedUrl")),
         "formFactor": device if device in ("mobile", "desktop") else None,
         "mode": mode if mode in ("timespan", "snapshot") else "navigation",
@@ -115,13 +121,16 @@ def read_report(result: Any, reply: Any, source: str) -> Report:
     }
     throttling = _text(dig(settings, "throttlingMethod"), 20) or "simulate"
     setup = ((version or "").partition(".")[0], throttling)
-    return Report(moment, setup, frozenset(item["id"] for item in opportunities[:100]), shown)
+    return Report(url, moment, setup, frozenset(item["id"] for item in opportunities[:100]), shown)
 
 
-def _number(*candidates: object) -> float | None:
+def _number(*candidates: Any) -> float | None:
     """The first that can be a measurement. `rawValue` may be a boolean."""
-    numbers = (c for c in candidates if isinstance(c, int | float) and not isinstance(c, bool))
-    return next((number for number in numbers if 0 <= number < 1e12), None)
+    for candidate in candidates:
+        with suppress(TypeError, ValueError, OverflowError):
+            if not isinstance(candidate, bool) and 0 <= (number := float(candidate)) < 1e12:
+                return number
+    return None
 
 
 def _text(value: object, limit: int) -> str | None:
@@ -186,7 +195,8 @@ def _opportunities(audits: Json) -> list[Json]:
             "savingsCls": cls and tidy("cls", cls),
             "resource": culprit and label(re.split("[?#;]", culprit)[0], 150),
         })  # fmt: skip
-    return sorted(found, key=_gain, reverse=True)
+    # Some versions carry an audit under both its old and its new id.
+    return sorted({o["title"] or o["id"]: o for o in found}.values(), key=_gain, reverse=True)
 
 
 def _gain(opportunity: Json) -> tuple[float, float]:

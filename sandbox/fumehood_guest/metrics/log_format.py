@@ -2,23 +2,26 @@
 
 import re
 import shlex
-from collections.abc import Callable, Collection
-from functools import partial
+from collections.abc import Collection
+from functools import lru_cache, partial
 from typing import Final
 
 from fumehood_guest.metrics import times
-from fumehood_guest.metrics.layouts import COMMON_TIME, SIZE, STATUS, Layout
+from fumehood_guest.metrics.layouts import COMMON_TIME, SIZE, STATUS, Layout, ReadTimes
 
-_Clock = tuple[str, Callable[[str], int | None]]
+_Clock = tuple[str, ReadTimes]
 
 _NGINX_FIELD: Final = re.compile(r"(\$\w+|\$\{\w+\})")
 _APACHE_FIELD: Final = re.compile(r"(%[<>!\d,]*(?:\{[^}]*\})?[<>]?(?:\^t[io]|[A-Za-z]))")
-_EPOCH: Final[_Clock] = (r"(?P<time>\d{9,19}(?:\.\d+)?)", times.from_epoch)
+_EPOCH: Final[_Clock] = (r"(?P<time>\d{9,19}(?:\.\d+)?)", partial(map, times.from_epoch))
 # In each table the first field that the format has is the one that is used.
 _CLOCKS: Final[dict[str, _Clock]] = {
     "$time_local": (f"(?P<time>{COMMON_TIME})", times.from_common_log),
     "%t": (rf"\[(?P<time>{COMMON_TIME})\]", times.from_common_log),
-    "$time_iso8601": (r"(?P<time>[\d-]{10}T[\d:]{8}(?:Z|[+-]\d\d:\d\d))", times.from_text),
+    "$time_iso8601": (
+        r"(?P<time>[\d-]{10}T[\d:]{8}(?:Z|[+-]\d\d:\d\d))",
+        partial(map, times.from_text),
+    ),
     **dict.fromkeys(["$msec", "%{sec}t", "%{msec}t", "%{usec}t"], _EPOCH),
 }
 _REQUEST_LINES: Final = ("$request", "%r")
@@ -29,6 +32,7 @@ _MS_PER_UNIT: Final = {
     "$request_time": 1e3, "%D": 1e-3, "%{us}T": 1e-3, "%{ms}T": 1.0, "%{s}T": 1e3, "%T": 1e3,
 }  # fmt: skip
 _STRFTIME: Final = {"%Y": r"\d{4}", "%b": r"\w{3}", "%a": r"\w{3}", "%z": r"[+-]\d{4}"}
+_DURATION: Final = r"(?P<duration>\d{1,12}(?:\.\d+)?|-)"
 _COMPOSE_PREFIX: Final = r"(?:[\w.-]++ ++\| )?"
 
 
@@ -37,7 +41,9 @@ def compile_format(pasted: str) -> Layout:
     pieces = (_NGINX_FIELD if _NGINX_FIELD.search(text) else _APACHE_FIELD).split(text)
     literals = [literal.replace("%%", "%") for literal in pieces[::2]]
     fields = [re.sub(r"^\$\{(\w+)\}", r"$\1", field) for field in pieces[1::2]]
-    clocks = _CLOCKS | {f: _strftime(f[2:-2]) for f in fields if re.fullmatch(r"%\{.*%z.*\}t", f)}
+    clocks = _CLOCKS | {
+        f: _strftime(f[2:-2]) for f in fields if re.fullmatch(r"%\{.*%[dF].*%z\}t", f)
+    }
     clock, target, status, size, duration = (
         _position(names, fields) for names in (clocks, _TARGETS, _STATUSES, _SIZES, _MS_PER_UNIT)
     )
@@ -54,9 +60,8 @@ def compile_format(pasted: str) -> Layout:
     ):
         raise ValueError(f"nothing parts {fields[target]} from the field after it")
     unit = 0.0 if duration is None else _MS_PER_UNIT[fields[duration]]
-    number = r"\d{1,6}\.\d+" if "$request_time" in fields else r"\d{1,12}"
-    clock_regex, read_time = clocks[fields[clock]]
-    known = {clock: clock_regex, status: STATUS, size: SIZE, duration: f"(?P<duration>{number}|-)"}
+    clock_regex, read_times = clocks[fields[clock]]
+    known = {clock: clock_regex, status: STATUS, size: SIZE, duration: _DURATION}
     regex = _COMPOSE_PREFIX + re.escape(literals[0])
     for index, field in enumerate(fields):
         stop = re.escape("".join(literals[index + 1 :])[:1] or "\n")
@@ -67,7 +72,7 @@ def compile_format(pasted: str) -> Layout:
         else:
             regex += known.get(index) or _unused(field, stop)
         regex += re.escape(literals[index + 1])
-    return Layout(regex + r"\s*", read_time, lambda n: None if n == "-" else float(n) * unit)
+    return Layout(regex + r"\s*", read_times, lambda n: None if n == "-" else float(n) * unit)
 
 
 def _unquote(pasted: str) -> str:
@@ -91,10 +96,13 @@ def _position(names: Collection[str], fields: list[str]) -> int | None:
 
 def _strftime(layout: str) -> _Clock:
     layout = layout.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S")
-    if len(set(codes := re.findall("%.", layout))) < len(codes):
-        raise ValueError("its time repeats a part")
+    codes = re.findall("%(.?)", layout)
+    if len(set(codes) & set("YymbdaHMSz")) < len(codes):
+        raise ValueError("its time may hold only %Y %y %m %b %d %a %H %M %S %z, each once")
     regex = re.sub("%.", lambda code: _STRFTIME.get(code[0], r"\d\d"), re.escape(layout))
-    return f"(?P<time>{regex})", partial(times.from_text, layout=layout)
+    return f"(?P<time>{regex})", partial(
+        map, lru_cache(64)(partial(times.from_text, layout=layout))
+    )
 
 
 def _target(field: str, stop: str) -> str:

@@ -40,11 +40,9 @@ class Logs:
 
     def summary(self, since: str | None, until: str | None, path: str | None) -> Json:
         start, end = times.period(since, until)
-        prefix = (
-            request_path.clean(path if "://" in path or path[0] == "/" else "/" + path)
-            if path
-            else None
-        )
+        if path and "://" not in path and not path.startswith("/"):
+            path = "/" + path
+        prefix = request_path.clean(path) if path else None
         found, problems = files.find(self._tree, self._paths)
         if not found and not problems:
             hint = f"Ask the owner to put access logs in {', '.join(self._paths)}."

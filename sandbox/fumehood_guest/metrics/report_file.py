@@ -11,9 +11,9 @@ from fumehood_guest.metrics.lighthouse import Report, dig, read_report
 from fumehood_guest.text import decode
 from fumehood_guest.tree import Entry, Tree
 
-MAX_BYTES: Final = 16 << 20
+MAX_BYTES: Final = 12 << 20
 # Parsed, a value takes about a hundred bytes, however short its text.
-MAX_VALUES: Final = 500_000
+MAX_VALUES: Final = 300_000
 MAX_RESULTS: Final = 100
 _IN_HTML: Final = re.compile(r"window\.__LIGHTHOUSE_(?:FLOW_)?JSON__ = (?=\{)")
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from fumehood_common.refusal import Refusal
 from fumehood_guest.metrics import files
-from fumehood_guest.metrics.answer import Json, label, shorten, with_problems
+from fumehood_guest.metrics.answer import MAX_CHARACTERS, Json, label, shorten, size, with_problems
 from fumehood_guest.metrics.lighthouse import Report, tidy
 from fumehood_guest.metrics.report_file import read_reports
 from fumehood_guest.tree import Tree
@@ -55,7 +55,7 @@ class Reports:
                 problems[entry.path] = problem
             for report in reports:
                 shown = report.shown
-                runs = pages[_RANDOM_PORT.sub("", shown["url"]), shown["formFactor"], shown["mode"]]
+                runs = pages[_RANDOM_PORT.sub("", report.page), shown["formFactor"], shown["mode"]]
                 # One run may be saved twice; only a PageSpeed reply has its field data.
                 if report.moment not in runs or shown["field"] or shown["originField"]:
                     runs[report.moment] = report
@@ -114,19 +114,20 @@ def _score_change(row: Json) -> float | None:
 
 
 def _answer(rows: list[Json], problems: dict[str, str]) -> Json:
-    shown = rows[:MAX_REPORTS]
-    answer: Json = {"reports": shown, "total": len(rows), "omitted": [], "notes": []}
-    answer = with_problems(answer, problems)
-    if shorten(answer, shown) or len(shown) < len(rows):
-        del shown[max(2, len(shown) // 2) :]  # A line on many pages says more than all on a few.
+    briefs = [
+        {name: row[name] for name in ("url", "formFactor", "score")}
+        | {"scoreChange": _score_change(row)}
+        for row in rows[: MAX_REPORTS + MAX_OMITTED]
+    ]
+    answer = with_problems({"reports": [], "total": len(rows), "notes": []}, problems)
+    for count in range(MAX_REPORTS, 1, -1):
+        answer |= {"reports": rows[:count], "omitted": briefs[count : count + MAX_OMITTED]}
+        if size(answer) <= MAX_CHARACTERS:
+            break
+    shorten(answer, answer["omitted"], answer["reports"])
+    if len(answer["reports"]) < len(rows):
         answer["notes"].append(
-            f"{len(shown)} of {len(rows)} reports are shown in full. For others give `url`: "
-            "a URL or a path, or the start of one followed by *."
+            f"{len(answer['reports'])} of {len(rows)} reports are shown in full. For others give "
+            "`url`: a URL or a path, or the start of one followed by *."
         )
-        answer["omitted"] = [
-            {name: row[name] for name in ("url", "formFactor", "score")}
-            | {"scoreChange": _score_change(row)}
-            for row in rows[len(shown) :][:MAX_OMITTED]
-        ]
-        shorten(answer, answer["omitted"])
     return answer

@@ -16,7 +16,7 @@ _ESCAPE: Final = re.compile(r"(?:%|\\x|\\u00)([0-9A-Fa-f]{2})")
 _PRIVATE: Final = [
     (re.compile(pattern, re.IGNORECASE), mask)
     for pattern, mask in (
-        (r"([;&]|%3F|%253F)(?=.*(?:=|%3D|%253D)).*", r"\1{query}"),
+        (r"((?:[;&]|%(?:25)?3F)(?=.*(?:=|%(?:25)?3D))|%(?:25)?3F(?=[^/])).*", r"\1{query}"),
         (r"(?<=//)[^/]*@[^/]*", "{address}"),
         # `logo@2x.png` is an image.
         (r"(?<![\w.+%-])[\w.+%-]+(?:@|%40|%2540)(?!\dx\.)[\w.-]+\.[a-z]{2,}", "{address}"),

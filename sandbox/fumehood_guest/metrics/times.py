@@ -2,14 +2,17 @@
 
 import re
 import time
+from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime
 from functools import lru_cache
+from operator import add, itemgetter
 from typing import Final
 
 from fumehood_common.refusal import Refusal
 
 DAY: Final = 86_400
 END_OF_TIME: Final = 7_258_118_400  # The year 2200.
+INVALID: Final = -DAY  # Stays negative when minutes are added, which None would not survive.
 _UNITS: Final = {"m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
 _SECONDS: Final = {f"{m:02}:{s:02}": m * 60 + s for m in range(60) for s in range(60)}
 
@@ -18,32 +21,32 @@ def iso(seconds: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
-def from_text(text: str, layout: str | None = None) -> int | None:
+def from_text(text: str, layout: str | None = None) -> int:
     """Reads a strptime layout, or else ISO 8601. A time without a zone is UTC."""
     try:
         moment = datetime.strptime(text, layout) if layout else datetime.fromisoformat(text)
     except ValueError:
-        return None
+        return INVALID
     seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return int(seconds) if 0 <= seconds < END_OF_TIME else None
+    return int(seconds) if 0 <= seconds < END_OF_TIME else INVALID
 
 
-def from_epoch(number: str | float) -> int | None:
+def from_epoch(number: str | float) -> int:
     """Reads seconds, or their thousandths, millionths or billionths: only one gives a near year."""
     value = float(number)
     scaled = (value / scale for scale in (1, 1e3, 1e6, 1e9))
-    return next((int(seconds) for seconds in scaled if 0 <= seconds < END_OF_TIME), None)
+    return next((int(seconds) for seconds in scaled if 0 <= seconds < END_OF_TIME), INVALID)
 
 
-def from_common_log(text: str) -> int | None:
+def from_common_log(column: Sequence[str]) -> Iterator[int]:
     """Reads `15/Mar/2026:09:30:00 +0300`. strptime is slow, so it sees each hour only once."""
-    hour = _hour(text[:14] + text[21:])
-    return None if hour is None else hour + _SECONDS[text[15:20]]
+    hours, rest, zones = (map(itemgetter(slice(*at)), column) for at in ((14,), (15, 20), (21, 26)))
+    return map(add, map(_hour, hours, zones), map(_SECONDS.__getitem__, rest))
 
 
 @lru_cache(4096)
-def _hour(text: str) -> int | None:
-    return from_text(text, "%d/%b/%Y:%H%z")
+def _hour(hour: str, zone: str) -> int:
+    return from_text(hour + zone, "%d/%b/%Y:%H%z")
 
 
 def period(since: str | None, until: str | None) -> tuple[int | None, int | None]:
@@ -59,7 +62,7 @@ def _bound(field: str, text: str | None, into_day: int) -> int | None:
     if ago := re.fullmatch(r"([0-9]{1,6}) ?([mhdw])", text):
         # Whole minutes, so that a repeated question finds its earlier count.
         return max(0, int(time.time()) // 60 * 60 - int(ago[1]) * _UNITS[ago[2]])
-    if (seconds := from_text(text)) is None:
+    if (seconds := from_text(text)) < 0:
         raise Refusal(
             "INVALID_ARGUMENTS",
             f"`{field}` must be a date (2026-03-15), an ISO 8601 time (2026-03-15T09:30:00+03:00) "

@@ -6,5 +6,6 @@ RUN apt-get update \
         python3 python3-babel python3-bs4 python3-charset-normalizer python3-dateutil python3-yaml \
     && rm -rf /var/lib/apt/lists/*
 COPY code /opt/fumehood
-RUN python3 -m compileall -q /opt/fumehood && mkdir /site
+RUN python3 -m compileall -q /opt/fumehood \
+    && mkdir /site /keep && mkdir -m 1777 /keep/0 /keep/1 /keep/2 /keep/3
 ENV PYTHONPATH=/opt/fumehood PYTHONUTF8=1

@@ -10,7 +10,8 @@ import stat
 import time
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import Any, BinaryIO, Final, NamedTuple
+from io import BufferedReader
+from typing import Any, Final, NamedTuple
 
 from fumehood_common.paths import PathRules, is_within, join, nfc
 from fumehood_common.refusal import Refusal
@@ -55,7 +56,7 @@ class Tree:
         with self._find(path) as found:
             return _entry(path, found.status, time.time_ns())
 
-    def open(self, path: str) -> BinaryIO:
+    def open(self, path: str) -> BufferedReader:
         with self._find(path) as found:
             if stat.S_ISREG(found.status.st_mode):
                 descriptor = os.open(found.name, OPEN_FILE, dir_fd=found.directory)

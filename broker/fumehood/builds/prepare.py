@@ -1,0 +1,190 @@
+"""A build's `prepare` step: the one container with a network, started only by the owner."""
+
+import asyncio
+import hashlib
+import json
+import os
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Final, NamedTuple
+
+from fumehood.builds.pair import Pair, Plan, staged_pair
+from fumehood.bundle import GUEST_IMAGE, image_tag
+from fumehood.engine_record import record_engine
+from fumehood.policy.grants import Grants
+from fumehood.policy.model import Build
+from fumehood.project import OwnerError, Project, read_if_present, replace_file
+from fumehood.sandboxes import Sandboxes
+from fumehood_common.refusal import Refusal
+from fumehood_sandbox.engine import SandboxError
+from fumehood_sandbox.spec import MIB, Bind, ContainerSpec, Limits, Stored, User
+
+_CA_FILE: Final = "/etc/fumehood-ca.pem"
+_CA_VARIABLES: Final = (
+    "SSL_CERT_FILE",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "NODE_EXTRA_CA_CERTS",
+    "PIP_CERT",
+    "REQUESTS_CA_BUNDLE",
+)
+_PROXY_VARIABLES: Final = ("http_proxy", "https_proxy", "no_proxy")
+_KEEP_SCRIPT: Final = """
+number=0
+for kept; do
+  cd "/tmp/site/$kept" || exit
+  find . -mindepth 1 -maxdepth 1 -exec cp -a -t "/keep/$number" {} + || exit
+  number=$((number + 1))
+done
+sync -f /keep/0
+"""
+
+
+class Reach(NamedTuple):
+    host_network: bool = False
+    ca_bundle: str | None = None
+
+
+class Prepared(NamedTuple):
+    recipe: str
+    """A hash of the command and the image."""
+    inputs_digest: str
+    volumes: dict[str, str]
+
+
+def stale(why: str) -> Refusal:
+    return Refusal("DEPENDENCIES_STALE", f"The build cannot run. {why}")
+
+
+async def prepared_for(sandboxes: Sandboxes, name: str, build: Build) -> Prepared:
+    recipe = await _recipe(sandboxes, build)
+    if not (prepared := _records(sandboxes.project).get(name)):
+        raise stale("Its dependencies have not been prepared.")
+    if prepared.recipe != recipe:
+        raise stale("Its `prepare` step or its image has changed.")
+    return prepared
+
+
+async def prepare(
+    project: Project, grants: Grants, name: str, reach: Reach, progress: Callable[[str], None]
+) -> bool:
+    """Returns False if there was nothing to do."""
+    sandboxes = Sandboxes(project)
+    try:
+        return await _prepare(sandboxes, grants, name, reach, progress)
+    except Refusal as refusal:
+        raise OwnerError(refusal.message) from refusal
+    finally:
+        await sandboxes.chores.finish()
+        await _remove_unused(sandboxes)
+
+
+async def _prepare(
+    sandboxes: Sandboxes, grants: Grants, name: str, reach: Reach, progress: Callable[[str], None]
+) -> bool:
+    build, engine = grants.policy.builds[name], await sandboxes.engine()
+    assert build.prepare
+    step = build.prepare
+    volumes = {path: f"fumehood-kept-{secrets.token_hex(6)}" for path in step.keep}
+    as_build = build.model_copy(
+        update={
+            **step.model_dump(include={"command", "env"}),
+            "timeout": step.timeout,
+            "memory": step.memory,
+            "disk": step.memory,
+            "processes": 4096,
+            "cpus": engine.capacity.cpus,
+            "output": None,
+            "stand_ins": {},
+        }
+    )
+    plan = Plan(
+        as_build,
+        grants.prepare_inputs[name],
+        None,  # A runtime such as gVisor is set up without a network.
+        adjust_builder=lambda spec: _with_network(spec, reach),
+        more_containers=lambda user: {"keeper": _keeper(user, volumes)},
+    )
+    pair = await staged_pair(sandboxes, plan, [], 0)
+    try:
+        prepared = Prepared(await _recipe(sandboxes, build), pair.prepare_digest or "", volumes)
+        records = _records(sandboxes.project)
+        last = records.get(name)
+        if (
+            last
+            and last[:2] == prepared[:2]
+            and {*last.volumes.values()} <= {*await engine.stored()}
+        ):
+            return False
+        await _run(pair, progress)
+    finally:
+        await pair.sandbox.remove()
+    records = {build: kept for build, kept in records.items() if build in grants.prepare_inputs}
+    replace_file(sandboxes.project.prepared, json.dumps(records | {name: prepared}).encode())
+    record_engine(sandboxes.project)
+    return True
+
+
+async def _run(pair: Pair, progress: Callable[[str], None]) -> None:
+    await pair.builder.release()
+    running = asyncio.create_task(pair.builder.outcome())
+    while not (await asyncio.wait([running], timeout=0.5))[0]:
+        progress((await pair.log_so_far(500)).strip().rpartition("\n")[2])
+    if (outcome := running.result()).status != "succeeded":
+        advice = "Behind a proxy, or without a bridge, see --ca-bundle and --host-network."
+        why = outcome.reason or f"It exited with {outcome.exit_code}. {advice}"
+        raise OwnerError(f"The `prepare` step failed. {why}\n{await pair.log_so_far(3000)}")
+    pair.builder.container.hang_up()
+    await pair.builder.container.ending()
+    progress("Keeping the result")
+    keeper = await pair.sandbox.start("keeper")
+    await keeper.stdout.read()
+    if (await keeper.ending()).exit_code:
+        words = keeper.untrusted_stderr.decode(errors="replace")
+        raise OwnerError(f"The `prepare` step did not make what `keep` names:\n{words}")
+
+
+def _with_network(spec: ContainerSpec, reach: Reach) -> ContainerSpec:
+    env = {name: value for name, value in os.environ.items() if name.lower() in _PROXY_VARIABLES}
+    if reach.ca_bundle:
+        env |= dict.fromkeys(_CA_VARIABLES, _CA_FILE)
+    return replace(
+        spec,
+        network="host" if reach.host_network else "own",
+        env=env | dict(spec.env),
+        binds=(Bind(reach.ca_bundle, _CA_FILE),) if reach.ca_bundle else (),
+    )
+
+
+def _keeper(user: User, volumes: dict[str, str]) -> ContainerSpec:
+    """It sees nothing of the host, so no link that the step left can mislead it."""
+    return ContainerSpec(
+        image=image_tag(GUEST_IMAGE),
+        command=("sh", "-c", _KEEP_SCRIPT, "keep", *volumes),
+        user=user,
+        limits=Limits(1024 * MIB, 64, 2),
+        stored=tuple(Stored(name, f"/keep/{n}", True) for n, name in enumerate(volumes.values())),
+    )
+
+
+async def _recipe(sandboxes: Sandboxes, build: Build) -> str:
+    assert build.prepare
+    image = await (await sandboxes.engine()).image_id(image_tag(build.image))
+    step = build.prepare.model_dump_json(include={"command", "inputs", "keep", "env"})
+    return hashlib.sha256(f"{image} {step}".encode()).hexdigest()
+
+
+def _records(project: Project) -> dict[str, Prepared]:
+    records = json.loads(read_if_present(project.prepared) or b"{}")
+    return {name: Prepared(*record) for name, record in records.items()}
+
+
+async def _remove_unused(sandboxes: Sandboxes) -> None:
+    used = {name for kept in _records(sandboxes.project).values() for name in kept.volumes.values()}
+    with suppress(SandboxError):
+        engine = await sandboxes.engine()
+        for name in set(await engine.stored()) - used:
+            with suppress(SandboxError):  # A waiting builder has it; the next setup removes it.
+                await engine.remove_stored(name)

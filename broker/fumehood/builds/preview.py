@@ -1,0 +1,44 @@
+"""Reads a build's archived output for an agent."""
+
+import hashlib
+
+from fumehood.contract.builds import PreviewContent
+from fumehood.contract.files import FileEntry
+from fumehood.state.archive import Archive
+from fumehood_common import paging
+from fumehood_common.paths import normalize
+from fumehood_common.refusal import Refusal
+
+
+def read_output(archive: Archive, untrusted_path: str, offset: int) -> PreviewContent:
+    path = normalize(untrusted_path)
+    if path is None:
+        raise Refusal("ACCESS_DENIED", "Only the build's output can be read.", "Start at /.")
+    file = archive.get(path)
+    if file is None:
+        message = f"The output has no file {path}."
+        raise Refusal("FILE_READ_FAILED", message, "Use a draft's page, or list / to look around.")
+    if file.size is None:
+        return _listing(archive, path, offset)
+    if file.data is None:
+        message = f"{path} has {file.size} bytes; the limit is {paging.MAX_FILE_BYTES}."
+        raise Refusal("TOO_LARGE", message)
+    found = PreviewContent(path=path, size=file.size, sha256=hashlib.sha256(file.data).hexdigest())
+    if mime_type := paging.image_type(path, file.data):
+        return found.model_copy(update={"mime_type": mime_type, "image": file.data})
+    paging.require_text(path, file.data)
+    found.content, found.next_offset = paging.text_page(file.data, offset)
+    return found
+
+
+def _listing(archive: Archive, path: str, offset: int) -> PreviewContent:
+    children = archive.children(path, offset, paging.LISTING_ENTRIES + 1)
+    count = paging.entries_that_fit([child.path for child in children])
+    entries = [
+        FileEntry(
+            path=child.path, type="directory" if child.size is None else "file", size=child.size
+        )
+        for child in children[:count]
+    ]
+    next_offset = offset + count if count < len(children) else None
+    return PreviewContent(path=path, entries=entries, next_offset=next_offset)

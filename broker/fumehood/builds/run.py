@@ -1,0 +1,202 @@
+"""One build, from its place in the queue to its archive."""
+
+import asyncio
+import hashlib
+import json
+import logging
+import secrets
+import sqlite3
+from contextlib import closing
+from typing import Final
+
+from fumehood.builds.builder import Outcome
+from fumehood.builds.pair import DraftFile, Pair, Report
+from fumehood.builds.pairs import Pairs
+from fumehood.builds.queue import BuildQueue
+from fumehood.call import Call
+from fumehood.contract.builds import BuildResult, BuiltDraft, Status
+from fumehood.policy.approval import PolicyInForce
+from fumehood.policy.grants import Grants
+from fumehood.policy.values import format_size
+from fumehood.sandboxes import Sandboxes, SiteMoved, as_refusal
+from fumehood.state.archive import ArchiveWriter
+from fumehood.state.drafts import Draft
+from fumehood.state.runs import RunStore
+from fumehood_common.refusal import Refusal
+from fumehood_sandbox.engine import SandboxError
+
+log = logging.getLogger(__name__)
+LOG_TAIL: Final = 2000
+# Teardown takes both processors of a small machine, so the reply gets out first.
+_REPLY_SECONDS: Final = 0.01
+_NO_NETWORK: Final = (
+    "The build wants the network, and builds have none. If no draft asks for it, tell the owner: "
+    "they can fetch it in a `prepare` step, keep it in the site, or switch it off."
+)
+
+
+def exposure(grants: Grants, build: str) -> str:
+    """Changes with the rules that choose what a build can see."""
+    view = grants.inputs.get(build)
+    return hashlib.sha256(json.dumps(view and view.settings["rules"]).encode()).hexdigest()
+
+
+class Workshop:
+    """What all runs share."""
+
+    def __init__(self, policy: PolicyInForce, sandboxes: Sandboxes, runs: RunStore) -> None:
+        self.policy = policy
+        self.sandboxes = sandboxes
+        self.runs = runs
+        self.pairs = Pairs(sandboxes)
+        self.queue = BuildQueue()
+
+
+class Run:
+    def __init__(self, shop: Workshop, call: Call, build: str, drafts: dict[Draft, str]) -> None:
+        self.caller = call.caller
+        self.grants = call.grants
+        self.drafts = drafts
+        self.result = BuildResult(
+            id=secrets.token_hex(6),
+            build=build,
+            status="queued",
+            drafts=[BuiltDraft(slug=d.slug, locale=d.locale, revision=d.revision) for d in drafts],
+        )
+        self.refusal: Refusal | None = None
+        """Why the command never started."""
+        self.ended = asyncio.Event()
+        self.pair: Pair | None = None
+        self.waiters = 0
+        self._shop = shop
+        self._stopped_as: Status = "cancelled"
+        self._log = b""
+        self._is_staging = False
+        self.started = asyncio.Event()
+        shop.runs.add(self.caller, exposure(self.grants, build), self.result)
+        self._work = asyncio.create_task(self._build())
+        self.archived = shop.sandboxes.chores.start(self._see_through())
+
+    @property
+    def is_waiting(self) -> bool:
+        """True while its copy has yet to be brought up to date."""
+        return not self._work.done() and not self._work.cancelling() and not self._is_staging
+
+    def stop(self, status: Status) -> None:
+        self._stopped_as = status
+        self._work.cancel()
+
+    async def _build(self) -> Outcome:
+        shop, name = self._shop, self.result.build
+        capacity = (await shop.sandboxes.engine()).capacity
+        async with shop.queue.turn(self.caller, self.grants.policy.builds[name], capacity):
+            self._is_staging = True
+            try:
+                self.pair = await self._start()
+            except SiteMoved:
+                self.pair = await self._start()
+            self.started.set()
+            self.result.status = "running"
+            return await self.pair.builder.outcome()
+
+    async def _start(self) -> Pair:
+        # The policy may have changed, or a mount gone stale, during the wait.
+        grants = self._shop.policy.get_or_none()
+        if not grants or self.result.build not in grants.policy.builds:
+            raise Refusal("POLICY_NOT_APPROVED", "The policy changed while the build waited.")
+        self.grants = grants
+        files: list[DraftFile] = [
+            {"path": d.path, "slug": d.slug, "locale": d.locale, "title": d.title, "content": text}
+            | {"state": d.state}
+            for d, text in self.drafts.items()
+            if self._is_input(d)
+        ]
+        return await self._shop.pairs.released(grants, self.result.build, files)
+
+    async def _see_through(self) -> None:
+        try:
+            try:
+                await self._conclude(await self._outcome())
+                self._shop.runs.finish(exposure(self.grants, self.result.build), self.result)
+            except Exception:
+                log.exception("The result of %s is lost", self.result.id)
+                self.result.status = "interrupted"
+                self.result.reason = "The broker could not keep its result. Build again."
+            finally:
+                self.started.set()
+                self.ended.set()
+            if self.pair:
+                await asyncio.sleep(_REPLY_SECONDS)
+                self.pair.builder.container.hang_up()
+                self._shop.pairs.warm(self.grants, self.result.build)
+            await self._archive()
+        except (SandboxError, Refusal, OSError, sqlite3.Error) as error:
+            log.warning("The output of %s is not kept: %s", self.result.id, error)
+        finally:
+            if self.pair:
+                self._shop.pairs.dispose(self.pair)
+
+    async def _outcome(self) -> Outcome:
+        await asyncio.wait([self._work])
+        if self._work.cancelled():
+            by_broker = self._stopped_as == "interrupted"
+            return Outcome(self._stopped_as, "The broker was stopped." if by_broker else None)
+        try:
+            return self._work.result()
+        except SandboxError as error:
+            log.warning("%s did not start: %s", self.result.id, error)
+            self.refusal = as_refusal(error)
+        except Refusal as refusal:
+            self.refusal = refusal
+        return Outcome("interrupted", self.refusal.message)
+
+    async def _conclude(self, outcome: Outcome) -> None:
+        report = Report()
+        if self.pair:
+            if outcome.status != "succeeded":
+                self.pair.builder.container.hang_up()
+            self.result.duration_ms = self.pair.builder.duration_ms
+            try:
+                report, self._log = await self.pair.report(failed=outcome.status != "succeeded")
+            except SandboxError as error:
+                log.warning("The stager of %s failed: %s", self.result.id, error)
+                outcome = Outcome("interrupted", "Its sandbox was stopped. Build again.")
+        if report.too_large:
+            outcome = Outcome("output_limit", report.too_large, outcome.exit_code)
+        elif report.disk_full and outcome.status in ("succeeded", "failed"):
+            # A command that goes on after a failed write leaves an output that cannot be trusted.
+            disk = format_size(self.grants.policy.builds[self.result.build].disk)
+            reason = f"It filled its disk: {disk}, or too many files."
+            outcome = Outcome("failed", reason, outcome.exit_code)
+        elif report.wants_network and outcome.status in ("failed", "timed_out"):
+            outcome.reason = " ".join(filter(None, (outcome.reason, _NO_NETWORK)))
+        result = self.result
+        result.status, result.reason, result.exit_code = (
+            outcome.status,
+            outcome.reason,
+            outcome.exit_code,
+        )
+        result.problems, result.file_count = report.problems, report.file_count
+        result.log_tail = self._log[-LOG_TAIL:].decode(errors="ignore")
+        pages = iter(report.pages)
+        for draft, built in zip(self.drafts, result.drafts, strict=True):
+            if outcome.status != "succeeded":
+                built.reason = "The build did not succeed."
+            elif self._is_input(draft):
+                built.page, built.reason = next(pages)
+            else:
+                built.reason = f"{draft.path} is not among this build's inputs."
+
+    async def _archive(self) -> None:
+        runs, previews = self._shop.runs, self.grants.policy.previews
+        with closing(ArchiveWriter(runs.archive_file(self.result.id), self._log)) as writer:
+            await asyncio.to_thread(writer.start)
+            if self.pair and self.result.status == "succeeded" and self.result.file_count:
+                disk = self.grants.policy.builds[self.result.build].disk
+                async for files in self.pair.output(disk + self.pair.room[1]):
+                    await asyncio.to_thread(writer.add, files)
+            runs.keep_archive(self.result.id, await asyncio.to_thread(writer.finish))
+        runs.prune(previews.keep, previews.size)
+
+    def _is_input(self, draft: Draft) -> bool:
+        return self.grants.inputs[self.result.build].rules.judge(draft.path).allowed

@@ -1,0 +1,15 @@
+"""What a handler knows about the call that it serves."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from fumehood.policy.grants import Grants
+
+LOCAL = "local"
+Progress = Callable[[str], None]
+
+
+class Call(NamedTuple):
+    caller: str
+    grants: Grants
+    progress: Progress

@@ -1,0 +1,88 @@
+from collections.abc import Iterable
+
+import click
+
+from fumehood.cli.options import state_of, with_project
+from fumehood.cli.output import say, working
+from fumehood.project import OwnerError, Project
+
+
+@click.command("setup")
+@with_project
+@click.option("--host-network", is_flag=True, help="For engines whose containers have no network.")
+@click.option(
+    "--ca-bundle",
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True),
+    help="Certificates to trust while fetching, as behind a company's proxy.",
+)
+@click.option(
+    "--webhook-url",
+    envvar="FUMEHOOD_WEBHOOK_URL",
+    show_envvar=True,
+    metavar="URL",
+    help="Where request_review posts. It is asked for if the policy needs one.",
+)
+@click.option(
+    "--image",
+    "images",
+    metavar="NAME",
+    multiple=True,
+    help="Get only this image, such as fumehood-hugo, without reading a policy.",
+)
+def command(
+    project: Project,
+    host_network: bool,
+    ca_bundle: str | None,
+    webhook_url: str | None,
+    images: tuple[str, ...],
+) -> None:
+    """Get the images and dependencies that the approved policy needs.
+
+    Run it again after a lock file has changed. Agents' builds never have a network; this does.
+    """
+    import asyncio
+    import os
+    import sys
+
+    from fumehood.builds.prepare import Reach, prepare
+    from fumehood.bundle import GUEST_IMAGE
+    from fumehood.drafts.review import store_webhook
+    from fumehood.engine_record import record_engine
+    from fumehood.policy.approval import PolicyInForce
+    from fumehood.state.audit import AuditLog
+    from fumehood_sandbox.docker.client import find_socket
+
+    if images:
+        get_images(find_socket(os.environ), images, host_network)
+        return
+    grants = PolicyInForce(project).get()
+    names = [GUEST_IMAGE, *(build.image for build in grants.policy.builds.values())]
+    get_images(find_socket(os.environ), names, host_network)
+    record_engine(project)
+    for name in grants.prepare_inputs:
+        with working(f"Preparing the dependencies of {name}") as progress:
+            done = asyncio.run(
+                prepare(project, grants, name, Reach(host_network, ca_bundle), progress)
+            )
+        say(f"The dependencies of {name} {'are prepared' if done else 'were up to date'}.")
+    if grants.policy.review.webhook and (webhook_url or not project.webhook.exists()):
+        if not webhook_url and not sys.stdin.isatty():
+            raise OwnerError("The policy enables a webhook. Give its URL in FUMEHOOD_WEBHOOK_URL.")
+        store_webhook(project, webhook_url or click.prompt("The webhook's URL", hide_input=True))
+    with state_of(project) as database, database.transaction():
+        AuditLog(database).append_owner_action("setup", {"images": names}, grants.sha256)
+    say("Ready.")
+
+
+def get_images(socket: str, names: Iterable[str], host_network: bool = False) -> None:
+    from contextlib import closing
+
+    from fumehood.images import ImageSetup
+    from fumehood_sandbox.docker.client import connect
+    from fumehood_sandbox.docker.images import Images
+
+    with closing(connect(socket)) as client:
+        setup = ImageSetup(Images(client), host_network)
+        for name in setup.missing(names):
+            with working(f"Getting the image {name}") as progress:
+                setup.get(name, progress)

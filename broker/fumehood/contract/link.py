@@ -1,0 +1,29 @@
+"""The frames on a broker's socket.
+
+The broker opens with `{protocol, build}`. A client then sends frames with an `id` and a `type`:
+
+    catalog                        the tools and resources that the policy offers
+    call       tool, arguments     a tool call
+    resource   uri                 a resource read
+    malformed  tool, size          a call that was not fit to be passed on, for the record
+
+Each gets one reply with that `id`, whose body is the result as JSON text. Frames with
+`progress` may come before it.
+"""
+
+from typing import Any, Final
+
+from fumehood_common.frames import Frame
+
+PROTOCOL: Final = 1
+MAX_REQUEST_BYTES: Final = 4 * 1024 * 1024
+MAX_REPLY_BYTES: Final = 16 * 1024 * 1024
+
+
+def encode_request(request: dict[str, Any]) -> bytes:
+    """One that is too large goes as a notice of its size, and is refused and recorded."""
+    data = Frame(request).encode()
+    if len(data) <= MAX_REQUEST_BYTES:
+        return data
+    notice = {name: str(request.get(name) or "")[:200] for name in ("tool", "token")}
+    return Frame({**notice, "id": request["id"], "type": "malformed", "size": len(data)}).encode()

@@ -1,0 +1,132 @@
+from typing import Annotated, Final, Literal
+
+from pydantic import AfterValidator, Field
+
+from fumehood.contract.model import Arguments, Cursor, FileProblem, Result, Sha256, SitePath
+from fumehood_common.refusal import Refusal
+
+MAX_DRAFT_BYTES: Final = 512 * 1024
+
+
+def require_draft_size(content: str) -> None:
+    if (size := len(content.encode(errors="replace"))) > MAX_DRAFT_BYTES:
+        raise Refusal("TOO_LARGE", f"content has {size} bytes; the limit is {MAX_DRAFT_BYTES}.")
+
+
+def _usable_as_file_name(slug: str) -> str:
+    if not slug.strip("-"):
+        raise ValueError("needs a letter or a digit")
+    if slug in ("index", "readme"):
+        raise ValueError("is a name that generators keep for a section's own page")
+    return slug
+
+
+Slug = Annotated[
+    str,
+    Field(
+        pattern=r"^[a-z0-9-]+$",
+        max_length=150,
+        description="The file's name without its extension, such as `my-first-post`.",
+    ),
+    AfterValidator(_usable_as_file_name),
+]
+Locale = Annotated[str, Field(max_length=35)]
+Short = Annotated[str, Field(max_length=2000)]
+PostText = Annotated[
+    str, Field(min_length=1, description="The whole file: front matter, then the body.")
+]
+
+
+class PostListArguments(Arguments):
+    locale: Locale | None = None
+    tag: Short | None = None
+    draft: bool | None = Field(None, description="True for drafts only, false for published only.")
+    cursor: Cursor | None = None
+
+
+class Post(Result):
+    slug: Short
+    locale: Locale
+    title: Short | None
+    date: Short | None = Field(description="ISO 8601.")
+    tags: list[Short] = Field(max_length=100)
+    draft: bool
+    path: Short
+
+
+class PostList(Result):
+    posts: list[Post] = Field(max_length=100)
+    total: int
+    next_cursor: Cursor | None = Field(description="Pass as `cursor` for more.")
+    problems: list[FileProblem] = Field(max_length=100)
+
+
+class SearchArguments(Arguments):
+    query: str = Field(min_length=1, max_length=500, description="Plain words.")
+    locale: Locale | None = None
+
+
+class SearchMatch(Post):
+    snippet: Short
+
+
+class SearchMatches(Result):
+    matches: list[SearchMatch] = Field(max_length=50)
+
+
+class DuplicateArguments(Arguments):
+    title: Short
+    content: str | None = Field(None, description="The text. Needed to tell a copy from a topic.")
+    locale: Locale | None = None
+
+
+class SimilarPost(Post):
+    relation: Literal["copy", "overlap", "related"]
+    shared_share: float | None = Field(description="How much of your text is in it, 0 to 1.")
+    evidence: Short
+
+
+class SimilarPosts(Result):
+    matches: list[SimilarPost] = Field(max_length=50)
+
+
+class SaveDraftArguments(Arguments):
+    slug: Slug
+    content: PostText
+    locale: Locale
+
+
+class ProposeEditArguments(Arguments):
+    path: SitePath = Field(description="The post's path, from get_post_list.")
+    content: PostText
+    base_sha256: Sha256 = Field(description="`sha256` from read_file, of the text that you edited.")
+
+
+class SavedDraft(Result):
+    name: str = Field(description="LOCALE/SLUG, as `drafts` of trigger_build_preview takes it.")
+    path: str
+    revision: int
+    state: Literal["waiting", "written"] = Field(
+        description="Waiting for the owner, or written to the site with its draft flag set."
+    )
+    similar: list[SimilarPost]
+    warnings: list[str]
+
+
+class DraftArguments(Arguments):
+    # Wider than a new draft's slug: an edit has the slug of its post.
+    slug: str = Field(min_length=1, max_length=255)
+    locale: Locale
+
+
+class ReviewArguments(DraftArguments):
+    note: str | None = Field(None, max_length=500, description="A line for the owner; plain text.")
+
+
+class ReviewRequested(Result):
+    notified: bool = Field(description="Whether a message was sent. It is marked ready either way.")
+    reason: str | None = Field(None, description="Why none was sent.")
+
+
+class Discarded(Result):
+    discarded: bool

@@ -1,0 +1,1 @@
+"""Drafts: saved by agents, kept in the state file, written to the site on acceptance."""

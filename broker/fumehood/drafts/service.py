@@ -1,0 +1,219 @@
+"""The agent's side of drafts."""
+
+import asyncio
+import hashlib
+import json
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Final
+
+from pydantic import Field
+
+from fumehood.call import Call
+from fumehood.contract import posts
+from fumehood.contract.model import Result, Sha256, SitePath
+from fumehood.drafts.owner import discard
+from fumehood.drafts.site_file import NotAsExpected, SiteFile
+from fumehood.policy.decide import decide_path
+from fumehood.policy.grants import Grants
+from fumehood.reader import Reader
+from fumehood.state.database import Database
+from fumehood.state.drafts import Draft, DraftStore
+from fumehood_common.paths import normalize
+from fumehood_common.refusal import Refusal
+
+MAX_WAITING: Final = 200
+MAX_BYTES_A_DAY: Final = 256 * 1024 * 1024
+
+
+class _CodeLine(Result):
+    line: int
+    kind: posts.Short
+
+
+class _Holder(Result):
+    path: SitePath
+    sha256: Sha256 | None
+
+
+class _Checked(Result):
+    title: posts.Short
+    code_lines: list[_CodeLine] = Field(max_length=1000)
+    similar: list[posts.SimilarPost] = Field(max_length=20)
+    warnings: list[posts.Short] = Field(max_length=50)
+
+
+class _CheckedDraft(_Checked):
+    day: str | None = Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$")
+    flagged: str | None = Field(max_length=2 * posts.MAX_DRAFT_BYTES)
+    holders: list[_Holder]
+
+
+class _CheckedEdit(_Checked):
+    locale: posts.Locale
+    slug: posts.Short
+    sha256: Sha256
+
+
+class Drafts:
+    def __init__(self, database: Database, store: DraftStore, reader: Reader) -> None:
+        self._database = database
+        self._store = store
+        self._reader = reader
+        self._turn = asyncio.Lock()
+
+    async def save(self, call: Call, args: posts.SaveDraftArguments) -> posts.SavedDraft:
+        posts.require_draft_size(args.content)
+        section = call.grants.policy.posts
+        assert section
+        async with self._turn:
+            own = self._open_draft(call, args.locale, args.slug)
+            own = own if own and not own.is_edit else None
+            # A file that has been written stays where it is, even if its date changes.
+            fixed = own.path if own and own.own_file_sha256 else None
+            fields = {**dict(args), "path": fixed, "set_flag": section.accept == "automatic"}
+            checked = await self._reader.ask(call, "check_draft", _CheckedDraft, fields)
+            day = checked.day or datetime.now(UTC).date().isoformat()
+            path = fixed or section.path(args.locale, args.slug, day)
+            if refusal := decide_path(call.grants, path).refusal:
+                raise refusal
+            base = _replaceable(checked.holders, own, path)
+            at_once = section.accept == "automatic" and not checked.code_lines
+            content = checked.flagged or args.content
+            draft = _revision(call, args.locale, args.slug, path, content, base, checked)
+            draft = self._add(draft, content)
+            if at_once and checked.flagged:
+                draft = self._write(call.grants, draft, content, checked.warnings)
+            elif section.accept == "automatic":
+                lines = ", ".join(str(code.line) for code in checked.code_lines[:10])
+                checked.warnings.append(f"It waits for the owner: line {lines} may hold code.")
+            return _saved(draft, checked)
+
+    async def propose_edit(self, call: Call, args: posts.ProposeEditArguments) -> posts.SavedDraft:
+        posts.require_draft_size(args.content)
+        path = normalize(args.path) or ""
+        async with self._turn:
+            fields = {"path": path, "content": args.content}
+            checked = await self._reader.ask(call, "check_edit", _CheckedEdit, fields)
+            own = self._open_draft(call, checked.locale, checked.slug)
+            if own and own.path != path:
+                message = f"Your draft {own.path} has the same name, {own.name}."
+                raise Refusal("SLUG_TAKEN", message, "Wait for the owner, or discard that draft.")
+            # While an edit waits, read_file shows it, so its hash is the one that the agent has.
+            is_own_text = own and (own.sha256, own.base_sha256) == (
+                args.base_sha256,
+                checked.sha256,
+            )
+            if args.base_sha256 != checked.sha256 and not is_own_text:
+                hint = "Drop your earlier edit with discard_draft, then read the post again."
+                message = f"{path} has changed since you read it."
+                raise Refusal("CONFLICT", message, hint if own and own.state == "waiting" else None)
+            draft = _revision(
+                call, checked.locale, checked.slug, path, args.content, checked.sha256, checked
+            )
+            return _saved(self._add(draft._replace(is_edit=True), args.content), checked)
+
+    async def discard(self, call: Call, args: posts.DraftArguments) -> posts.Discarded:
+        async with self._turn:
+            with self._database.transaction(durable=True):
+                discard(self._store, call.grants, self.own(call, args))
+        return posts.Discarded(discarded=True)
+
+    def own(self, call: Call, args: posts.DraftArguments) -> Draft:
+        draft = self._store.get(args.locale, args.slug)
+        if not draft or not draft.is_open or draft.caller != call.caller:
+            message = f"You have no draft {args.locale}/{args.slug}."
+            raise Refusal("NOT_FOUND", message, "get_post_list with draft true lists the drafts.")
+        return draft
+
+    def remove_partial_files(self, grants: Grants) -> None:
+        with self._database.transaction():  # No acceptance is under way while this is held.
+            for draft in self._store.all():
+                if draft.is_open:
+                    with suppress(NotAsExpected):
+                        SiteFile(grants, draft.path).remove_partial()
+
+    def _open_draft(self, call: Call, locale: str, slug: str) -> Draft | None:
+        draft = self._store.get(locale, slug)
+        if draft and draft.is_open and draft.caller != call.caller:
+            raise Refusal("SLUG_TAKEN", f"Another caller has a draft {draft.name}.")
+        return draft if draft and draft.is_open else None
+
+    def _add(self, draft: Draft, content: str) -> Draft:
+        with self._database.transaction(durable=True):
+            last = self._store.get(draft.locale, draft.slug)
+            if last and last.is_open and _is_repeat(last, draft):
+                return last
+            waiting = self._store.waiting(draft.caller)
+            if len(waiting) >= MAX_WAITING and not (last and last.state == "waiting"):
+                message = f"{MAX_WAITING} drafts are waiting, which is the limit."
+                raise Refusal(
+                    "TOO_LARGE", message, "Discard some, or ask the owner to accept them."
+                )
+            if self._store.bytes_since(draft.caller, time.time() - 86400) > MAX_BYTES_A_DAY:
+                message = (
+                    f"You have saved over {MAX_BYTES_A_DAY} bytes in a day, which is the limit."
+                )
+                raise Refusal("TOO_LARGE", message, "Stop, and tell the owner.")
+            if last:
+                draft = draft._replace(
+                    revision=last.revision + 1,
+                    first_revision=last.first_revision if last.is_open else last.revision + 1,
+                    shown_revision=last.shown_revision,
+                )
+            self._store.add(draft, content)
+        return draft
+
+    def _write(self, grants: Grants, draft: Draft, content: str, warnings: list[str]) -> Draft:
+        try:
+            with self._database.transaction(durable=True):
+                SiteFile(grants, draft.path).write(content.encode(), draft.base_sha256)
+                self._store.set_state(draft, "written")
+        except NotAsExpected as error:
+            warnings.append(f"It waits for the owner: {error}.")
+            return draft
+        return draft._replace(state="written")
+
+
+def _replaceable(holders: list[_Holder], own: Draft | None, path: str) -> str | None:
+    """The hash of the file at the draft's place, if that is one that this draft wrote itself."""
+    ours = {own.sha256, own.base_sha256} - {None} if own else set()
+    for holder in holders:
+        if holder.path != path or holder.sha256 not in ours:
+            raise Refusal("SLUG_TAKEN", f"{holder.path} has that slug.")
+    return holders[0].sha256 if holders else None
+
+
+def _is_repeat(last: Draft, draft: Draft) -> bool:
+    on_disk = last.sha256 if last.state == "written" else last.base_sha256
+    return (last.sha256, last.path, on_disk) == (draft.sha256, draft.path, draft.base_sha256)
+
+
+def _revision(
+    call: Call, locale: str, slug: str, path: str, content: str, base: str | None, checked: _Checked
+) -> Draft:
+    return Draft(
+        locale=locale,
+        slug=slug,
+        revision=1,
+        caller=call.caller,
+        time=time.time(),
+        path=path,
+        title=checked.title,
+        sha256=hashlib.sha256(content.encode()).hexdigest(),
+        base_sha256=base,
+        is_edit=False,
+        code_lines_json=json.dumps({code.line: code.kind for code in checked.code_lines}),
+    )
+
+
+def _saved(draft: Draft, checked: _Checked) -> posts.SavedDraft:
+    return posts.SavedDraft(
+        name=draft.name,
+        path=draft.path,
+        revision=draft.revision,
+        state="written" if draft.state == "written" else "waiting",
+        similar=checked.similar,
+        warnings=checked.warnings,
+    )

@@ -1,0 +1,165 @@
+"""The one way from a request to its handler: rate-limit, validate, decide, run, record."""
+
+import logging
+import math
+import sqlite3
+import time
+from typing import Any, Final, NamedTuple
+
+from pydantic import ValidationError
+
+from fumehood.call import Call, Progress
+from fumehood.contract.errors import error_object
+from fumehood.contract.model import Arguments, Result
+from fumehood.operations import OPERATIONS, Operation
+from fumehood.policy.approval import NotApproved
+from fumehood.policy.decide import decide, rate_of, unknown_tool
+from fumehood.policy.grants import Grants
+from fumehood.policy.parse import InvalidPolicy
+from fumehood.sandboxes import SiteMoved, as_refusal
+from fumehood.services import Services
+from fumehood.state.abridge import abridge
+from fumehood.state.audit import AuditLog, Record, new_record
+from fumehood.state.buckets import take_token
+from fumehood.state.database import Database
+from fumehood_common.paths import DEFAULT_DENY
+from fumehood_common.refusal import Refusal
+from fumehood_sandbox.engine import SandboxError
+
+log = logging.getLogger(__name__)
+_UNKNOWN_TOOLS: Final = "unknown"
+_NO_RECORD: Final = Refusal(
+    "TOOL_EXECUTION_FAILED",
+    "The call cannot be recorded, and so has no result. The state directory's disk may be full.",
+    "Stop, and ask the owner to free disk space and run `fumehood doctor`.",
+)
+
+
+class Request(NamedTuple):
+    caller: str
+    tool: str
+    untrusted_arguments: dict[str, Any]
+    defect: Refusal | None = None
+    """Why it cannot be a call at all. It is limited and recorded like any other."""
+
+
+class Answer(NamedTuple):
+    result: dict[str, Any]
+    is_error: bool = True
+    image: bytes = b""
+    policy: str | None = None
+
+
+class Gate:
+    def __init__(self, database: Database, services: Services) -> None:
+        self._database = database
+        self._audit = AuditLog(database)
+        self._services = services
+
+    async def handle(self, request: Request, progress: Progress) -> Answer:
+        started = time.perf_counter()
+        operation = OPERATIONS.get(request.tool)
+        bucket = operation.name if operation else _UNKNOWN_TOOLS
+        standing = self._policy()
+        grants = standing if isinstance(standing, Grants) else None
+        kind = operation.kind if operation else "read"
+        record = new_record(
+            request.caller,
+            request.tool,
+            kind,
+            request.untrusted_arguments,
+            grants.sha256 if grants else None,
+        )
+        try:
+            with self._database.transaction():
+                limited = self._limit(request, grants, operation, bucket)
+                ticket = self._audit.open_call(record)
+            if limited:
+                record["rule"] = f"limits.{bucket}"
+            answer = await self._answer(request, limited or standing, record, progress)
+            record["outcome"] = answer.result["error"] if answer.is_error else "ok"
+            record["result"] = abridge(answer.result)
+            record["durationMs"] = round((time.perf_counter() - started) * 1000, 2)
+            with self._database.transaction():
+                audit_id = self._audit.close_call(ticket, record, bucket)
+        except sqlite3.Error:
+            log.exception("A call cannot be recorded")
+            return Answer(error_object(_NO_RECORD, request.tool))
+        if record["outcome"] == "TOOL_EXECUTION_FAILED":
+            answer.result["auditId"] = audit_id
+        return answer._replace(policy=record["policy"])
+
+    def _policy(self) -> Grants | Refusal:
+        try:
+            return self._services.policy.get()
+        except InvalidPolicy as invalid:
+            return Refusal("POLICY_INVALID", f"The policy is invalid: {invalid.mistakes[0]}.")
+        except NotApproved as unapproved:
+            return Refusal("POLICY_NOT_APPROVED", unapproved.why)
+
+    def _limit(
+        self, request: Request, grants: Grants | None, operation: Operation[Any] | None, bucket: str
+    ) -> Refusal | None:
+        if bucket == "get_build_result" and self._services.builds.is_awaited_result(
+            request.caller, request.untrusted_arguments
+        ):
+            return None
+        rate = rate_of(grants.policy if grants else None, operation)
+        if wait := take_token(self._database, request.caller, bucket, rate, time.time()):
+            message = f"{request.tool} is limited to {rate}."
+            return Refusal("RATE_LIMITED", message, retryAfterSeconds=math.ceil(wait))
+        return None
+
+    async def _answer(
+        self, request: Request, standing: Grants | Refusal, record: Record, progress: Progress
+    ) -> Answer:
+        try:
+            if isinstance(standing, Refusal):
+                raise standing
+            try:
+                result = await self._run(request, Call(request.caller, standing, progress), record)
+            except SiteMoved:  # Nothing has run yet; the new paths need the policy's check.
+                if isinstance(standing := self._policy(), Refusal):
+                    raise standing from None
+                result = await self._run(request, Call(request.caller, standing, progress), record)
+            return Answer(result.model_dump(mode="json"), False, getattr(result, "image", b""))
+        except Refusal as refused:
+            refusal = refused
+        except SandboxError as error:
+            log.warning("%s: %s", request.tool, error)
+            refusal = as_refusal(error)
+        except Exception:
+            log.exception("%s failed", request.tool)
+            refusal = Refusal("TOOL_EXECUTION_FAILED", "The broker met an unexpected fault.")
+        return Answer(error_object(refusal, request.tool))
+
+    async def _run(self, request: Request, call: Call, record: Record) -> Result:
+        record["rule"] = DEFAULT_DENY
+        if request.defect:
+            raise request.defect
+        operation = OPERATIONS.get(request.tool)
+        if not operation or not call.grants.policy.has(operation.section):
+            raise unknown_tool(call.grants.policy, request.tool)
+        arguments = validate(operation, request.untrusted_arguments)
+        record["rule"], refusal = decide(call.grants, operation, arguments)
+        if refusal:
+            raise refusal
+        return await operation.handler(self._services)(call, arguments)
+
+
+def validate(operation: Operation[Any], untrusted_arguments: dict[str, Any]) -> Arguments:
+    model: type[Arguments] = operation.arguments
+    try:
+        return model.model_validate(untrusted_arguments)
+    except ValidationError as invalid:
+        names = ", ".join(field.alias or name for name, field in model.model_fields.items())
+        faults = {
+            str(error["loc"][0] if error["loc"] else "arguments")[:64]: (
+                f"is not an argument; there are {names}"
+                if error["type"] == "extra_forbidden"
+                else error["msg"].removeprefix("Value error, ")
+            )
+            for error in invalid.errors(include_input=False)[:5]
+        }
+        message = " ".join(f"{field}: {fault}." for field, fault in faults.items())
+        raise Refusal("INVALID_ARGUMENTS", message, field=next(iter(faults))) from None

@@ -1,0 +1,136 @@
+"""Connects to a project's broker, after starting or replacing it if need be."""
+
+import fcntl
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import chdir, suppress
+from typing import TYPE_CHECKING, Final
+
+from fumehood.bundle import code_hash
+from fumehood.contract.link import PROTOCOL
+from fumehood.project import OwnerError, Project, read_if_present
+from fumehood_common.frames import BadFrame, read_frame
+
+if TYPE_CHECKING:
+    import psutil
+
+_GREETING_SECONDS: Final = 10
+_START_SECONDS: Final = 40
+_STOP_SECONDS: Final = 60
+_STARTED: Final[list["subprocess.Popen[bytes]"]] = []
+
+
+def connect(project: Project, same_build: bool = True) -> socket.socket:
+    """Without `same_build` any broker of this protocol will do, so two installs do not fight."""
+    build = code_hash() if same_build else None
+    with suppress(OSError):
+        if connection := _greeted(project, build):
+            return connection
+    project.make_directory()
+    with open(project.directory / "start.lock", "wb") as start_lock:
+        fcntl.flock(start_lock, fcntl.LOCK_EX)
+        return _connect_alone(project, build)
+
+
+def record_broker(project: Project) -> None:
+    import psutil
+
+    # Not replaced but overwritten, which works on a full disk too.
+    with open(os.open(project.broker_record, os.O_WRONLY | os.O_CREAT, 0o600), "w") as record:
+        record.write(f"{os.getpid()} {_age_at_start(psutil.Process())}".ljust(64))
+
+
+def running_broker(project: Project) -> "psutil.Process | None":
+    import psutil
+
+    with suppress(psutil.Error, ValueError):
+        pid, started = (read_if_present(project.broker_record) or b"").decode().split()
+        process = psutil.Process(int(pid))
+        if _age_at_start(process) == started and process.status() != psutil.STATUS_ZOMBIE:
+            return process
+    return None
+
+
+def stop_broker(project: Project, patience: float = _STOP_SECONDS) -> bool:
+    """Returns once it has gone, with whether there was one."""
+    import psutil
+
+    if not (process := running_broker(project)):
+        return False
+    with suppress(psutil.NoSuchProcess):
+        process.terminate()
+        process.resume()
+        deadline = time.monotonic() + patience
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            if time.monotonic() > deadline:
+                process.kill()
+            time.sleep(0.01)
+    return True
+
+
+def _connect_alone(project: Project, build: str | None) -> socket.socket:
+    deadline = time.monotonic() + _START_SECONDS
+    started = None
+    while time.monotonic() < deadline:
+        try:
+            if connection := _greeted(project, build):
+                return connection
+            if started and started.poll() is None:
+                build = None  # The code on disk changed just now; this one is ours all the same.
+            else:
+                stop_broker(project, patience=_GREETING_SECONDS)
+        except OSError:
+            if started and started.poll() and not running_broker(project):
+                why = started.communicate()[0].decode(errors="replace").strip()
+                raise OwnerError(f"The broker did not start. {why}".strip()) from None
+            # One that has no socket is starting or stopping, and is waited for.
+            if (not started or started.poll() is not None) and not running_broker(project):
+                started = _start(project)
+        time.sleep(0.005)
+    stop_broker(project, patience=0)
+    raise OwnerError("The broker does not answer.")
+
+
+def _greeted(project: Project, build: str | None) -> socket.socket | None:
+    """None if what listens is another version, or hangs. Raises OSError if nothing does."""
+    connection = socket.socket(socket.AF_UNIX)
+    connection.settimeout(_GREETING_SECONDS)
+    try:
+        with chdir(project.directory):  # A socket's path may only have about 100 bytes.
+            connection.connect(project.socket.name)
+        greeting = read_frame(connection.recv, 1024).head
+    except (TimeoutError, BadFrame):
+        greeting = {}
+    except (OSError, EOFError) as error:
+        connection.close()
+        raise ConnectionError from error
+    if greeting.get("protocol") == PROTOCOL and build in (None, greeting.get("build")):
+        connection.settimeout(None)
+        return connection
+    connection.close()
+    return None
+
+
+def _start(project: Project) -> "subprocess.Popen[bytes]":
+    _STARTED[:] = [process for process in _STARTED if process.poll() is None]
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", "fumehood.daemon", project.policy_file, project.state_root],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        # It behaves the same whoever starts it.
+        env={"HOME": os.path.expanduser("~"), "PYTHONUTF8": "1"},
+        start_new_session=True,
+    )
+    _STARTED.append(process)
+    return process
+
+
+def _age_at_start(process: "psutil.Process") -> str:
+    import psutil
+
+    return f"{process.create_time() - psutil.boot_time():.2f}"

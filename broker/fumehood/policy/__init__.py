@@ -1,0 +1,1 @@
+"""Reads `policy.toml`, and decides requests by it."""

@@ -1,0 +1,99 @@
+"""Where one policy file's state lies. Imports little, since every command starts here."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+
+class OwnerError(Exception):
+    """Something that the owner can mend, said in words for the owner."""
+
+
+def state_root() -> Path:
+    # XDG_STATE_HOME is ignored: desktop hosts do not pass it on, and would get another state.
+    chosen = os.environ.get("FUMEHOOD_STATE_DIR") or "~/.local/state/fumehood"
+    return Path(chosen).expanduser().resolve()
+
+
+class Project(NamedTuple):
+    policy_file: Path
+    state_root: Path
+
+    @classmethod
+    def of(cls, policy_file: str | Path) -> "Project":
+        return cls(Path(policy_file).expanduser().resolve(), state_root())
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(os.fsencode(self.policy_file)).hexdigest()[:16]
+
+    @property
+    def directory(self) -> Path:
+        return self.state_root / self.id
+
+    @property
+    def database(self) -> Path:
+        return self.directory / "state.sqlite"
+
+    @property
+    def archives(self) -> Path:
+        return self.directory / "runs"
+
+    @property
+    def approval(self) -> Path:
+        return self.directory / "approval.json"
+
+    @property
+    def engine_record(self) -> Path:
+        return self.directory / "engine.json"
+
+    @property
+    def prepared(self) -> Path:
+        return self.directory / "prepared.json"
+
+    @property
+    def webhook(self) -> Path:
+        return self.directory / "webhook"
+
+    @property
+    def broker_record(self) -> Path:
+        return self.directory / "broker.json"
+
+    @property
+    def broker_lock(self) -> Path:
+        return self.directory / "broker.lock"
+
+    @property
+    def broker_log(self) -> Path:
+        return self.directory / "broker.log"
+
+    @property
+    def socket(self) -> Path:
+        return self.directory / "agent.sock"
+
+    def make_directory(self) -> None:
+        self.state_root.mkdir(0o700, parents=True, exist_ok=True)
+        self.directory.mkdir(0o700, exist_ok=True)
+        self.directory.chmod(0o700)
+
+
+def read_if_present(path: Path) -> bytes | None:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+    except FileNotFoundError:
+        return None
+
+
+def replace_file(path: Path, content: bytes, mode: int = 0o600) -> None:
+    """A reader, or a crash, finds either the old content or the new."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,39 @@
+"""A throwaway project, for the demo and for the doctor's canaries."""
+
+import sys
+import tempfile
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from pathlib import Path
+
+from mcp import Client, StdioServerParameters
+
+from fumehood.engine_record import record_engine
+from fumehood.launcher import stop_broker
+from fumehood.policy import approval
+from fumehood.project import Project
+
+
+@contextmanager
+def scratch_project(fill: Callable[[Path], None]) -> Generator[Project]:
+    """`fill` writes `policy.toml` and the site into a directory. That policy is approved."""
+    with tempfile.TemporaryDirectory(prefix="fumehood-") as scratch:
+        directory = Path(scratch).resolve()
+        (directory / "project").mkdir()
+        fill(directory / "project")
+        project = Project(directory / "project/policy.toml", directory / "state")
+        record_engine(project)
+        approval.approve(project, approval.load(project))
+        try:
+            yield project
+        finally:
+            stop_broker(project)
+
+
+def mcp_client(project: Project) -> Client:
+    server = StdioServerParameters(
+        command=sys.executable,
+        args=["-P", "-m", "fumehood", "serve", "--policy", str(project.policy_file)],
+        env={"FUMEHOOD_STATE_DIR": str(project.state_root)},
+    )
+    return Client(server)

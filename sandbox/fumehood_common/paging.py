@@ -1,0 +1,66 @@
+"""Cuts text into pages and recognises images, alike for the site's files and a preview's."""
+
+import re
+from typing import Final
+
+from fumehood_common.refusal import Refusal
+
+PAGE_BYTES: Final = 20_000
+MAX_FILE_BYTES: Final = 32 * 1024 * 1024
+MAX_IMAGE_BYTES: Final = 3 * 1024 * 1024
+LISTING_ENTRIES: Final = 200
+_IMAGE_SIGNATURES: Final = {
+    "image/png": re.compile(rb"\x89PNG\r\n\x1a\n"),
+    "image/jpeg": re.compile(rb"\xff\xd8\xff"),
+    "image/gif": re.compile(rb"GIF8[79]a.{0,1024}\x00", re.DOTALL),
+    "image/webp": re.compile(rb"RIFF....WEBP", re.DOTALL),
+}
+
+
+def image_type(path: str, data: bytes) -> str | None:
+    for mime_type, signature in _IMAGE_SIGNATURES.items():
+        if signature.match(data):
+            if len(data) > MAX_IMAGE_BYTES:
+                message = f"{path} has {len(data)} bytes; images may have {MAX_IMAGE_BYTES}."
+                raise Refusal("TOO_LARGE", message)
+            return mime_type
+    return None
+
+
+def require_text(path: str, utf8: bytes) -> None:
+    if b"\0" in utf8:
+        message = f"{path} is neither text nor a PNG, JPEG, GIF or WebP image."
+        raise Refusal("FILE_READ_FAILED", message, "Its content cannot be shown; go on without it.")
+
+
+def text_page(utf8: bytes, offset: int) -> tuple[str, int | None]:
+    """The text from a byte offset, and where the next page starts, never inside a character."""
+    if offset > len(utf8) or (offset and _is_inside_character(utf8, offset)):
+        raise Refusal(
+            "INVALID_ARGUMENTS",
+            f"offset: {offset} is not the start of a character in these {len(utf8)} bytes.",
+            "Pass 0, or the offset that the page before gave.",
+            field="offset",
+        )
+    end = offset + PAGE_BYTES
+    while _is_inside_character(utf8, end) and end > offset + PAGE_BYTES - 3:
+        end -= 1
+    return utf8[offset:end].decode(errors="replace"), end if end < len(utf8) else None
+
+
+def entries_that_fit(paths: list[str]) -> int:
+    """How many of a directory's entries make a page."""
+    room = PAGE_BYTES
+    for count, path in enumerate(paths[:LISTING_ENTRIES]):
+        if (room := room - len(path) - 48) < 0 and count:
+            return count
+    return min(len(paths), LISTING_ENTRIES)
+
+
+def is_unicode(name: str) -> bool:
+    """False for a file name whose bytes are not UTF-8, which JSON cannot carry."""
+    return name.isascii() or not re.search("[\ud800-\udfff]", name)
+
+
+def _is_inside_character(utf8: bytes, offset: int) -> bool:
+    return offset < len(utf8) and utf8[offset] & 0xC0 == 0x80

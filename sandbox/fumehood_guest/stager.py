@@ -1,0 +1,150 @@
+"""Makes one build's copy of the site, and afterwards takes stock of what the build did."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Final
+
+from fumehood_common.frames import Frame
+from fumehood_common.paging import MAX_FILE_BYTES, is_unicode
+from fumehood_common.refusal import Refusal
+from fumehood_guest.dependencies import make_room_for
+from fumehood_guest.output import Output
+from fumehood_guest.pages import find_page
+from fumehood_guest.posts.header import header_lines, without_fields
+from fumehood_guest.problems import clean_log, find_problems, wants_network
+from fumehood_guest.serve import SITE, Handler, serve
+from fumehood_guest.staged_copy import Builder, Copy, room_for
+from fumehood_guest.tree import OPEN_DIRECTORY, Tree
+
+_COPY: Final = "/tmp/site"
+_HOME: Final = "/tmp/home"
+_BATCH_BYTES: Final = 2 * 1024 * 1024
+_BATCH_FILES: Final = 500
+
+
+class Stager:
+    def __init__(
+        self,
+        view: dict[str, Any],
+        builder: tuple[int, int],
+        output: dict[str, list[str]],
+        max_output_bytes: int,
+        problem_patterns: list[dict[str, Any]],
+        fields_to_clear: list[str],
+        stand_ins: dict[str, str],
+        prepare_inputs: list[str],
+        kept: list[str],
+    ) -> None:
+        self._tree = Tree.from_json(SITE, view)
+        self._builder = Builder(*builder)
+        with self._builder.acting():
+            os.mkdir(_COPY)
+            os.mkdir(_HOME)
+            for number, path in enumerate(kept):
+                make_room_for(f"/keep/{number}", f"{_COPY}/{path}")
+        # Opened now, since the build may put a link in its place.
+        self._root = os.open(_COPY, OPEN_DIRECTORY)
+        self._copy = Copy(self._tree, _COPY, self._builder)
+        self._output_directories = output
+        self._max_output_bytes = max_output_bytes
+        self._patterns = problem_patterns
+        self._fields_to_clear = fields_to_clear
+        self._stand_ins = stand_ins
+        self._prepare_inputs = prepare_inputs
+        self._drafts: list[dict[str, str]] = []
+        self._output = Output(self._root, {}, 0)
+        self._uncollected: list[str] = []
+
+    def update(self, drafts: list[dict[str, str]], room: tuple[int, int]) -> dict[str, Any]:
+        """Copies nothing unless the inputs take the room that the volume was sized for."""
+        entries = self._copy.survey()
+        needed = room_for(entries) + sum(len(draft["content"]) for draft in drafts)
+        if not room[0] <= needed <= room[1]:
+            return {"bytes": needed}
+        self._copy.update(entries)
+        for path, content in self._stand_ins.items():
+            self._copy.write(path, content.encode())
+        for draft in drafts:
+            # One that was written is in the site already, and the owner may have edited it.
+            is_written = draft.pop("state") == "written"
+            text = self._source(draft["path"]) if is_written else draft["content"]
+            if text and self._fields_to_clear:
+                text = without_fields(text, self._fields_to_clear)
+            if text:
+                draft["path"] = self._copy.write(draft["path"], text.encode())
+        self._drafts = drafts
+        return {"bytes": needed, "prepareDigest": self._copy.digest(self._prepare_inputs)}
+
+    def is_current(self) -> dict[str, Any]:
+        return {"current": self._copy.is_current()}
+
+    def clean(self, body: bytes = b"") -> dict[str, Any]:
+        return {"text": clean_log(body)}
+
+    def report(self, failed: bool, body: bytes = b"") -> Frame:
+        log = clean_log(body)
+        sources = {*self._copy.entries, *(draft["path"] for draft in self._drafts)}
+        problems = find_problems(
+            log,
+            self._patterns,
+            sources,
+            lambda path: header_lines(self._source(path)),
+            failed,
+            self._source,
+        )
+        disk = os.statvfs(self._root)
+        report = {
+            "problems": problems,
+            "wantsNetwork": failed and wants_network(log),
+            "diskFull": not disk.f_bavail or not disk.f_favail,
+        }
+        return Frame(report if failed else report | self._take_stock(sources), log.encode())
+
+    def collect(self) -> Frame:
+        """The next files of the output, as names and sizes, with their bytes in the body."""
+        files: list[tuple[str, int, bool]] = []
+        body = bytearray()
+        with self._builder.acting():
+            while self._uncollected and len(body) < _BATCH_BYTES and len(files) < _BATCH_FILES:
+                path = self._uncollected.pop()
+                if (size := self._output.sizes[path]) > MAX_FILE_BYTES:
+                    files.append((path, size, False))
+                elif (data := self._output.read(path)) is not None:
+                    files.append((path, len(data), True))
+                    body += data
+        return Frame({"files": files, "more": bool(self._uncollected)}, bytes(body))
+
+    def _take_stock(self, sources: set[str]) -> dict[str, Any]:
+        with self._builder.acting():
+            try:
+                self._output = Output(self._root, self._output_directories, self._max_output_bytes)
+            except Refusal as too_large:
+                return {"tooLarge": too_large.message}
+            self._uncollected = sorted(filter(is_unicode, self._output.sizes), reverse=True)
+            pages = [find_page(self._output, **draft, sources=sources) for draft in self._drafts]
+        return {"fileCount": len(self._uncollected), "pages": pages}
+
+    def _source(self, path: str) -> str:
+        """As the agent has it. The copy is not asked, since the build could have changed it."""
+        for draft in self._drafts:
+            if draft["path"] == path:
+                return draft["content"]
+        try:
+            return self._tree.read(path, MAX_FILE_BYTES).decode(errors="replace")
+        except Refusal:
+            return ""
+
+
+def start(**settings: Any) -> Mapping[str, Handler]:
+    stager = Stager(**settings)
+    return {
+        "update": stager.update,
+        "is_current": stager.is_current,
+        "clean": stager.clean,
+        "report": stager.report,
+        "collect": stager.collect,
+    }
+
+
+if __name__ == "__main__":
+    serve(start)

@@ -1,0 +1,21 @@
+"""The long-lived container that summarises metrics files."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fumehood_guest.metrics import Logs, Reports
+from fumehood_guest.serve import SITE, Handler, serve
+from fumehood_guest.tree import Tree
+
+
+def start(view: dict[str, Any], log_format: str | None) -> Mapping[str, Handler]:
+    tree = Tree.from_json(SITE, view)
+    paths = list(tree.rules.allow)
+    return {
+        "pagespeed": Reports(tree, paths).latest,
+        "access_logs": Logs(tree, paths, log_format).summary,
+    }
+
+
+if __name__ == "__main__":
+    serve(start)

@@ -1,0 +1,1 @@
+"""Starts restricted containers, gives their streams, and removes them."""

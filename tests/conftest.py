@@ -1,0 +1,36 @@
+import os
+from contextlib import ExitStack, closing
+
+import pytest
+from hypothesis import settings
+
+from harness import Site
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_state(tmp_path_factory):
+    os.environ["FUMEHOOD_STATE_DIR"] = str(tmp_path_factory.mktemp("state"))
+
+
+def _site_maker(tmp_path_factory):
+    with ExitStack() as sites:
+
+        def make(policy=None, files=None, approve=True, root=None):
+            site = Site(root or tmp_path_factory.mktemp("site"), policy, files, approve)
+            return sites.enter_context(closing(site))
+
+        yield make
+
+
+@pytest.fixture
+def make_site(tmp_path_factory):
+    yield from _site_maker(tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def make_shared_site(tmp_path_factory):
+    """A broker and its containers take a second to start, so tests share one where they can."""
+    yield from _site_maker(tmp_path_factory)

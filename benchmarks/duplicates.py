@@ -6,7 +6,9 @@ says nothing, so only its text can find the source.
 
 import argparse
 import random
+import shutil
 import statistics
+import tempfile
 import time
 from collections import Counter
 from pathlib import Path
@@ -22,13 +24,13 @@ MIN_WORDS = 100
 TITLE = "Untitled"
 
 
-def open_site(directory: Path, readable: list[str]) -> Posts:
-    rules = PathRules(dict.fromkeys(readable, "benchmark"), [])
+def open_site(directory: Path) -> Posts:
+    rules = PathRules({"": "benchmark"}, [])
     return Posts(Site(Tree(str(directory), rules, {})), {"en": "{slug}.md"}, {})
 
 
 def read_bodies(directory: Path) -> dict[str, str]:
-    posts, bodies, cursor = open_site(directory, [""]), {}, None
+    posts, bodies, cursor = open_site(directory), {}, None
     while True:
         page = posts.page(None, None, None, cursor)
         for post in page["posts"]:
@@ -59,7 +61,7 @@ def half_copied(body: str, other: str, chance: random.Random) -> str:
     return excerpt + "\n```" * (excerpt.count("```") % 2) + "\n\n" + other[:half]
 
 
-def main() -> None:
+def main(scratch: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("directory", type=Path)
     parser.add_argument("--seed", type=int, default=1)
@@ -71,7 +73,10 @@ def main() -> None:
         parser.error(f"the directory needs at least 10 posts of {MIN_WORDS} words or more")
     paths = chance.sample(sorted(bodies), len(bodies))
     held_out, kept = paths[: len(paths) // 5], paths[len(paths) // 5 :]
-    posts = open_site(arguments.directory, kept)
+    for path in kept:
+        (scratch / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(arguments.directory / path, scratch / path)
+    posts = open_site(scratch)
     print(f"{len(kept)} posts in the site, {len(held_out)} held out")
     times = []
 
@@ -93,4 +98,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as directory:
+        main(Path(directory))

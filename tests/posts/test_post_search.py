@@ -122,7 +122,8 @@ def test_a_shared_template_is_no_overlap(blog):
     assert relations(blog, "Other", f"{prose(99)} {prose(9)}") == [("0", "overlap")]
     for number in range(1, 4):
         blog.post(f"en/{number}.md", f"{prose(99)} {prose(number)}")
-    assert relations(blog, "Other", f"{prose(99)} {prose(9)}") == []
+    matches = relations(blog, "Other", f"{prose(99)} {prose(9)}")
+    assert {relation for _, relation in matches} == {"related"}
 
 
 def test_a_translation_is_not_a_duplicate(blog):

@@ -13,12 +13,13 @@ from fumehood_guest.posts.search import MAX_TERMS, inflected
 from fumehood_guest.posts.words import RUN, prose_and_code, runs, words
 
 MAX_MATCHES: Final = 10
+SURE_COPY: Final = 0.9
 COPY: Final = 0.8
 OVERLAP: Final = 0.2
 RELATED: Final = 0.45
 _CANDIDATES: Final = 8
 _MIN_SHARED_WORDS: Final = 12
-_LONG_PASSAGE: Final = 100
+_LONG_PASSAGE: Final = 50
 _BOILERPLATE_POSTS: Final = 3
 _RELATIONS: Final = ("copy", "overlap", "related")
 
@@ -53,25 +54,24 @@ def duplicates(
     matches = []
     for path, post in candidates.items():
         covered = _passages(hashes, shared[path])
-        share = sum(map(len, covered)) / len(text) if hashes else None
         own = _passages(hashes, shared[path] - boilerplate)
-        own_words = sum(map(len, own))
-        longest = max(own or covered, key=len, default=range(0))
-        if share and share >= COPY:
-            relation, strength = "copy", (share, topics.get(path, 0))
-        elif own_words >= max(_MIN_SHARED_WORDS, OVERLAP * len(text)) or (
-            own and len(longest) >= _LONG_PASSAGE
-        ):
-            relation, strength = "overlap", (own_words, share or 0)
-        elif path in topics:
+        shared_words, own_words = sum(map(len, covered)), sum(map(len, own))
+        share, topic = shared_words / (len(text) or 1), topics.get(path, 0)
+        enough = max(_MIN_SHARED_WORDS, OVERLAP * len(text))
+        evidence = _text_evidence(text, share, own or covered)
+        if share >= SURE_COPY or (share >= COPY and 2 * own_words >= len(text)):
+            relation, strength = "copy", (share, topic)
+        elif own_words >= enough or any(len(passage) >= _LONG_PASSAGE for passage in own):
+            relation, strength = "overlap", (own_words, share)
+        elif shared_words >= enough:
+            relation, strength = "related", (max(topic, share), own_words)
+            evidence = f"{share:.0%} of the text is in this post, partly as wording that recurs."
+        elif topic:
+            relation, strength = "related", (topic, own_words)
             evidence = _topic_evidence(title, post)
-            matches.append(_Match(post, "related", (topics[path], own_words), share, evidence))
-            continue
         else:
             continue
-        quote = clip(" ".join(text[longest.start : longest.stop][:40]), 160)
-        evidence = f'{share:.0%} of the text is in this post; {len(longest)} words from "{quote}".'
-        matches.append(_Match(post, relation, strength, share, evidence))
+        matches.append(_Match(post, relation, strength, share if hashes else None, evidence))
     return [
         match.post.to_json()
         | {
@@ -121,6 +121,12 @@ def _topics(index: Index, title: str) -> dict[str, float]:
     # A word or two, found only in the body, say little.
     enough = RELATED if len(weights) > 2 else 0.51
     return {path: score for path, score in scores.items() if score >= enough}
+
+
+def _text_evidence(text: list[str], share: float, passages: list[range]) -> str:
+    longest = max(passages, key=len, default=range(0))
+    quote = clip(" ".join(text[longest.start : longest.stop][:40]), 160)
+    return f'{share:.0%} of the text is in this post, such as {len(longest)} words from "{quote}".'
 
 
 def _topic_evidence(title: str, post: Post) -> str:

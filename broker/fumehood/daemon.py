@@ -120,9 +120,9 @@ def run_broker(project: Project, in_foreground: bool = False) -> None:
     try:
         lock = FileLock(project.broker_lock, timeout=0).acquire()
     except Timeout:
-        raise OwnerError(
-            "A broker for this policy is running; see `fumehood broker stop`."
-        ) from None
+        if not in_foreground:
+            return
+        raise OwnerError("A broker is running already; see `fumehood broker stop`.") from None
     with lock, closing(open_database(project)) as database:
         launcher.record_broker(project)
         handlers: list[logging.Handler] = [RotatingFileHandler(project.broker_log, "a", 2**20, 1)]

@@ -6,7 +6,8 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import chdir, suppress
+from contextlib import ExitStack, chdir, suppress
+from io import FileIO
 from typing import TYPE_CHECKING, Final
 
 from fumehood.bundle import code_hash
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 _GREETING_SECONDS: Final = 10
 _START_SECONDS: Final = 40
 _STOP_SECONDS: Final = 60
-_STARTED: Final[list["subprocess.Popen[bytes]"]] = []
+_MAX_STARTS: Final = 3
 
 
 def connect(project: Project, same_build: bool = True) -> socket.socket:
@@ -73,23 +74,27 @@ def stop_broker(project: Project, patience: float = _STOP_SECONDS) -> bool:
 
 def _connect_alone(project: Project, build: str | None) -> socket.socket:
     deadline = time.monotonic() + _START_SECONDS
-    started = None
-    while time.monotonic() < deadline:
-        try:
-            if connection := _greeted(project, build):
-                return connection
-            if started and started.poll() is None:
-                build = None  # The code on disk changed just now; this one is ours all the same.
-            else:
+    with ExitStack() as pipes:
+        last_words, starts = None, 0
+        while time.monotonic() < deadline:
+            try:
+                if connection := _greeted(project, build):
+                    return connection
                 stop_broker(project, patience=_GREETING_SECONDS)
-        except OSError:
-            if started and started.poll() and not running_broker(project):
-                why = started.communicate()[0].decode(errors="replace").strip()
-                raise OwnerError(f"The broker did not start. {why}".strip()) from None
-            # One that has no socket is starting or stopping, and is waited for.
-            if (not started or started.poll() is not None) and not running_broker(project):
-                started = _start(project)
-        time.sleep(0.005)
+                last_words = None
+            except OSError:
+                # One that has no socket is starting or stopping, and is waited for.
+                why = last_words.read() if last_words else b""
+                if why:
+                    raise OwnerError(f"The broker did not start. {why.decode().strip()}") from None
+                if why is not None and not running_broker(project):
+                    if (starts := starts + 1) > _MAX_STARTS:
+                        raise OwnerError(
+                            "The broker exits at once; try `fumehood broker run`."
+                        ) from None
+                    last_words = pipes.enter_context(_start(project))
+                    build = None  # It has the code that is on disk now, whatever that is.
+            time.sleep(0.005)
     stop_broker(project, patience=0)
     raise OwnerError("The broker does not answer.")
 
@@ -114,20 +119,27 @@ def _greeted(project: Project, build: str | None) -> socket.socket | None:
     return None
 
 
-def _start(project: Project) -> "subprocess.Popen[bytes]":
-    _STARTED[:] = [process for process in _STARTED if process.poll() is None]
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-m", "fumehood.daemon", project.policy_file, project.state_root],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        cwd="/",
-        # It behaves the same whoever starts it.
-        env={"HOME": os.path.expanduser("~"), "PYTHONUTF8": "1"},
-        start_new_session=True,
-    )
-    _STARTED.append(process)
-    return process
+def _start(project: Project) -> FileIO:
+    """Returns the broker's output, whose `read` gives None until it has failed or exited."""
+    ours, theirs = os.pipe()
+    os.set_blocking(ours, False)
+    broker = [sys.executable, "-P", "-m", "fumehood.daemon", *map(str, project)]
+    try:
+        # As nobody's child, it outlives a host that kills all that it started.
+        subprocess.run(
+            ["/bin/sh", "-c", '"$@" &', "sh", *broker],
+            stdin=subprocess.DEVNULL,
+            stdout=theirs,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            # It behaves the same whoever starts it.
+            env={"HOME": os.path.expanduser("~"), "PYTHONUTF8": "1"},
+            start_new_session=True,
+            check=True,
+        )
+    finally:
+        os.close(theirs)
+    return FileIO(ours)
 
 
 def _age_at_start(process: "psutil.Process") -> str:

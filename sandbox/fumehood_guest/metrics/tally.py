@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, compress
+from operator import itemgetter, truediv
 from typing import Final
 
 from fumehood_guest.metrics.answer import Json
@@ -73,11 +74,19 @@ class Timings:
             else:
                 known[path] = [1, ms, ms]
         if len(known) > MAX_TIMED_PATHS:
-            # Busy paths stay too, or one slow request would pass for their average.
-            busiest = sorted(known, key=lambda path: known[path][0])[-MAX_TIMED_PATHS // 4 :]
-            slowest = sorted(known, key=self._mean)[-MAX_TIMED_PATHS // 4 :]
-            self._paths = {path: known[path] for path in busiest + slowest}
-            self.forgot_paths = True
+            self._forget_paths()
+
+    def _forget_paths(self) -> None:
+        paths, rows = list(self._paths), list(self._paths.values())
+        counts = list(map(itemgetter(0), rows))
+        means = list(map(truediv, map(itemgetter(1), rows), counts))
+        # Busy paths stay too, or one slow request would pass for their average.
+        self._paths = {
+            paths[index]: rows[index]
+            for merit in (counts, means)
+            for index in sorted(range(len(rows)), key=merit.__getitem__)[-MAX_TIMED_PATHS // 10 :]
+        }
+        self.forgot_paths = True
 
     def percentiles(self) -> Json:
         """By nearest rank, so that each is a time that a request really took."""
@@ -87,16 +96,11 @@ class Timings:
         return {f"p{p}Ms": round(ordered[at], 6) if ordered else None for p, at in places.items()}
 
     def rows(self) -> list[Json]:
-        top = heapq.nsmallest(ROWS, ((-round(self._mean(path), 3), path) for path in self._paths))
+        ranked = ((-round(ms / n, 3), path, n, most) for path, (n, ms, most) in self._paths.items())
         return [
             {"path": path, "requests": count, "meanMs": -mean, "maxMs": round(longest, 3)}
-            for mean, path in top
-            for count, _, longest in [self._paths[path]]
+            for mean, path, count, longest in heapq.nsmallest(ROWS, ranked)
         ]
-
-    def _mean(self, path: str) -> float:
-        count, total, _ = self._paths[path]
-        return total / count
 
 
 class Tally:

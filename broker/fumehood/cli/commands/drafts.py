@@ -62,6 +62,7 @@ def list_drafts(project: Project, as_json: bool, with_closed: bool) -> None:
 @click.option(
     "--diff", is_flag=True, help="Only what changed: from the post, or the revision before."
 )
+@click.option("--whole", is_flag=True, help="All of an edit's text, not its diff from the post.")
 @click.option(
     "--against", type=click.IntRange(1, 2**31), help="Only what changed since this revision."
 )
@@ -71,6 +72,7 @@ def show(
     as_json: bool,
     revision: int | None,
     diff: bool,
+    whole: bool,
     against: int | None,
 ) -> None:
     """Print a draft, with a ! at each line that may hold code.
@@ -82,7 +84,11 @@ def show(
     with _owner(project) as owner:
         draft = owner.find(name, revision)
         content = owner.store.content(draft)
-        earlier = owner.earlier_text(draft, against) if diff or against else None
+        earlier = (
+            owner.earlier_text(draft, against)
+            if diff or against or (draft.is_edit and draft.is_open and not whole)
+            else None
+        )
         owner.store.mark_shown(draft)
     if as_json:
         print_json(_facts(draft) | {"content": content})

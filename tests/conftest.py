@@ -4,7 +4,9 @@ from contextlib import ExitStack, closing
 import pytest
 from hypothesis import settings
 
-from harness import Site
+pytest.register_assert_rewrite("contract", "harness")
+
+from harness import Site  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")

@@ -2,16 +2,19 @@
 
 import json
 import os
+import subprocess
 import sys
 import textwrap
 import threading
 import time
-from contextlib import closing, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager
 from pathlib import Path
 
+import httpx2
 from anyio.from_thread import start_blocking_portal
 from click.testing import CliRunner
 from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
 
 from fumehood import launcher
 from fumehood.cli import fumehood
@@ -19,6 +22,7 @@ from fumehood.contract.link import MAX_REPLY_BYTES, encode_request
 from fumehood.engine_record import record_engine
 from fumehood.policy import approval
 from fumehood.project import Project
+from fumehood.state.database import open_database
 from fumehood_common.frames import read_frame
 from fumehood_sandbox.docker.client import connect, find_socket
 
@@ -152,6 +156,37 @@ class Site(Caller):
     def mcp(self, **options):
         return mcp_session(self.server_parameters(), **options)
 
+    @contextmanager
+    def http_server(self, *options, address="127.0.0.1"):
+        """Gives the server's process, with its `url` and the file of its `log`."""
+        log = self.project.directory / f"http-{time.monotonic_ns()}.log"
+        command = [
+            FUMEHOOD,
+            "serve",
+            "--policy",
+            self.project.policy_file,
+            "--http",
+            f"{address}:0",
+        ]
+        with (
+            log.open("w") as stderr,
+            subprocess.Popen([*command, *options], stderr=stderr) as server,
+        ):
+            try:
+                first = wait_until(lambda: log.read_text().endswith("\n") and log.read_text())
+                server.log = log
+                server.url = f"http://127.0.0.1:{json.loads(first.splitlines()[0])['port']}/mcp"
+                yield server
+            finally:
+                server.terminate()
+
+    def has_call_under_way(self):
+        with closing(open_database(self.project)) as database:
+            return database.execute("SELECT count(*) FROM open_calls").fetchone()[0]
+
+    def token(self, name):
+        return self.cli("token", "add", name).stdout.strip()
+
     def containers(self, role=""):
         with engine() as client:
             found = client.containers(all=True, filters={"label": f"fumehood={self.project.id}"})
@@ -196,3 +231,17 @@ def mcp_session(server, **options):
         portal.wrap_async_context_manager(Client(server, **options)) as client,
     ):
         yield Agent(portal, client)
+
+
+@asynccontextmanager
+async def http_transport(url, token):
+    headers = {"Authorization": f"Bearer {token}"}
+    async with (
+        httpx2.AsyncClient(headers=headers, timeout=90, trust_env=False, verify=False) as client,
+        streamable_http_client(url, http_client=client) as streams,
+    ):
+        yield streams
+
+
+def http_session(url, token, **options):
+    return mcp_session(http_transport(url, token), **options)

@@ -22,6 +22,7 @@ def works(action):
 def first(*files):
     return next((open(file).read().split() for file in files if os.path.exists(file)), None)
 
+places = ("/", "/etc", "/keep/0", "/var/tmp", "/tmp")
 cgroup, disk = "/sys/fs/cgroup/", os.statvfs(".")
 status = dict(line.rstrip("\\n").partition(":\\t")[::2] for line in open("/proc/self/status"))
 print(json.dumps({
@@ -30,7 +31,7 @@ print(json.dumps({
     "noNewPrivileges": status.get("NoNewPrivs"),
     "connects": works(lambda: socket.create_connection(("127.0.0.1", int(sys.argv[1])), 5).close()),
     "interfaces": [name for _, name in socket.if_nameindex()],
-    "writable": [d for d in ("/", "/etc", "/keep/0", "/var/tmp", "/tmp") if works(lambda: open(d + "/x", "w"))],
+    "writable": [place for place in places if works(lambda: open(place + "/x", "w"))],
     "env": sorted(os.environ.items()),
     "mounts": [line.split()[3:5] for line in open("/proc/self/mountinfo") if "/site" in line],
     "memory": first(cgroup + "memory.max", cgroup + "memory/memory.limit_in_bytes"),
@@ -43,14 +44,16 @@ print(json.dumps({
 EAT = "python3 -c 'x = b\"x\" * 200 * 2**20'"
 FORK = "for n in $(seq 300); do sleep 2 & done; wait"
 FILL = "head -c 20000000 /dev/zero > big"
-TINY_FILES = "mkdir out; cd out; seq 1000000 | xargs touch"
+TINY_FILES = "mkdir out; cd out; for n in $(seq 1000000); do : > $n; done"
 ODD_OUTPUT = """
     mkdir -p out/real; echo fine > out/real/page.txt; mkfifo out/pipe
     ln -s /site/in/.env out/secret.txt; ln -s /site/in out/directory; ln -s real/page.txt out/inner
 """
 SWAP_OUTPUT = """
     mkdir out; for n in $(seq 200); do mkdir out/$n; echo fine > out/$n/.env; done
-    (while :; do for n in $(seq 200); do mv out/$n kept; ln -s /site/in out/$n; rm out/$n; mv kept out/$n; done; done) &
+    while :; do
+      for n in $(seq 200); do mv out/$n kept; ln -s /site/in out/$n; rm out/$n; mv kept out/$n; done
+    done &
 """
 ROOT_SWAP = "cd /tmp; mv site old; ln -s /site site; ln -s /site/in old/in2"
 # Each row: the script, its limits, the status that it must end with, and a word of the reason.
@@ -84,7 +87,7 @@ def site(make_shared_site, listener):
     for name, script in (("odd", ODD_OUTPUT), ("swap", SWAP_OUTPUT)):
         policy += shell_build(name, script, inputs=["in"], output="out")
     policy += shell_build("root-swap", ROOT_SWAP, inputs=["in"], output="in2")
-    policy += shell_build("tiny-files", TINY_FILES, output="out", timeout="150s")
+    policy += shell_build("tiny-files", TINY_FILES, output="out", disk="32MiB")
     policy += shell_build("preview", "true")
     limits = {"memory": "256MiB", "processes": 200, "cpus": 0.5, "disk": "64MiB"}
     policy += shell_build("look", f"python3 in/look.py {listener}", inputs=["in"], **limits)

@@ -23,6 +23,10 @@ def automatic(make_shared_site):
     return make_shared_site(AUTOMATIC, {"content/posts/en/taken.md": post("Taken")})
 
 
+def flagged(content):
+    return content.replace("---\n", "---\ndraft: true\n", 1)
+
+
 def on_disk(site, slug):
     file = site.root / f"content/posts/en/{slug}.md"
     return file.read_text() if file.exists() else None
@@ -207,10 +211,10 @@ def test_a_copy_is_reported_and_still_saved(site):
 
 def test_automatic_acceptance_writes_at_once_with_the_flag_set(automatic):
     assert automatic.save("auto", post(draft="false"))["state"] == "written"
-    assert on_disk(automatic, "auto") == post(draft="true")
+    assert on_disk(automatic, "auto") == flagged(post())
     assert automatic.save("auto", post(draft="false"))["revision"] == 1
     assert automatic.save("auto", post(body="Again."))["revision"] == 2
-    assert on_disk(automatic, "auto") == post(body="Again.", draft="true")
+    assert on_disk(automatic, "auto") == flagged(post(body="Again."))
     assert sorted(os.listdir(automatic.root / "content/posts/en")) == ["auto.md", "taken.md"]
     automatic.ok("discard_draft", slug="auto", locale="en")
     assert on_disk(automatic, "auto") is None
@@ -227,7 +231,7 @@ def test_automatic_acceptance_leaves_what_the_owner_edited(automatic):
 def test_code_and_edits_wait_even_under_automatic_acceptance(automatic):
     automatic.save("grows", post())
     saved = automatic.save("grows", SHORTCODE)
-    assert (saved["state"], on_disk(automatic, "grows")) == ("waiting", post(draft="true"))
+    assert (saved["state"], on_disk(automatic, "grows")) == ("waiting", flagged(post()))
     assert "may hold code" in saved["warnings"][-1]
     assert automatic.cli("drafts", "accept", "en/grows", "--allow-code").exit_code == 0
     assert "readfile" in on_disk(automatic, "grows")

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from fumehood.policy.grants import Grants
 
-LOCAL = "local"
 Progress = Callable[[str], None]
 
 

@@ -1,21 +1,21 @@
-"""One client of the broker's socket. It may be a server that was taken over."""
+"""One client of a broker's socket. It may be a server that was taken over."""
 
 import asyncio
 import base64
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, Final
 
-from fumehood.call import LOCAL
 from fumehood.catalog import call_for_resource, catalog
+from fumehood.contract.errors import error_object
 from fumehood.contract.link import MAX_REQUEST_BYTES
-from fumehood.gate import Gate, Request
-from fumehood.policy.approval import PolicyInForce
+from fumehood.gate import Answer, Gate, Request
+from fumehood.services import Services
+from fumehood.state.audit import LOCAL
 from fumehood_common.frames import BadFrame, Frame, receive_frame
 from fumehood_common.refusal import Refusal
 
-MAX_IN_FLIGHT: Final = 64
 _MAX_NAME: Final = 100
 _to_json: Final = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -23,30 +23,31 @@ _to_json: Final = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).en
 class Connection:
     def __init__(
         self,
-        reader: asyncio.StreamReader,
         writer: asyncio.StreamWriter,
         gate: Gate,
-        policy: PolicyInForce,
-        start: Callable[[Any], "asyncio.Task[None]"],
+        services: Services,
+        needs_token: bool,
     ) -> None:
-        self._reader = reader
         self._writer = writer
         self._gate = gate
-        self._policy = policy
-        self._start = start
-        self._room = asyncio.Semaphore(MAX_IN_FLIGHT)
+        self._services = services
+        self._needs_token = needs_token
+        # All of HTTP's callers share a connection, and the gate bounds each of them.
+        self._room = asyncio.Semaphore(2048 if needs_token else 64)
 
-    async def serve(self) -> None:
+    async def serve(
+        self, reader: asyncio.StreamReader, start: Callable[[Coroutine[Any, Any, None]], object]
+    ) -> None:
         """A call goes on to its record even if the client leaves."""
         with suppress(EOFError, ConnectionError):
             while True:
                 await self._room.acquire()
                 try:
-                    untrusted = await receive_frame(self._reader.readexactly, MAX_REQUEST_BYTES)
+                    untrusted = await receive_frame(reader.readexactly, MAX_REQUEST_BYTES)
                 except BadFrame:
-                    await self._start(self._reply({"type": "malformed"}))
+                    await self._reply({"type": "malformed"})
                     return
-                self._start(self._reply(untrusted.head))
+                start(self._reply(untrusted.head))
 
     async def _reply(self, untrusted: dict[str, Any]) -> None:
         number = untrusted.get("id") if type(untrusted.get("id")) is int else None
@@ -56,27 +57,43 @@ class Connection:
                 self._send(Frame({"id": number, "progress": message}))
 
         try:
-            if untrusted.get("type") == "catalog":
-                grants = self._policy.get_or_none()
-                head: dict[str, Any] = {"policy": grants and grants.sha256}
-                result = catalog(grants.policy if grants else None)
-            else:
-                answer = await self._gate.handle(to_request(LOCAL, untrusted), progress)
-                head, result = {"isError": answer.is_error, "policy": answer.policy}, answer.result
-                if answer.image:
-                    head["image"] = base64.b64encode(answer.image).decode()
-            self._send(Frame({"id": number, **head}, _to_json(result).encode(errors="replace")))
+            answer = await self._answer(untrusted, progress)
+            head = {"id": number, "isError": answer.is_error, "policy": answer.policy}
+            if answer.image:
+                head["image"] = base64.b64encode(answer.image).decode()
+            self._send(Frame(head, _to_json(answer.result).encode(errors="replace")))
             with suppress(ConnectionError):
                 await self._writer.drain()  # A client that does not read gets no more served.
         finally:
             self._room.release()
+
+    async def _answer(self, untrusted: dict[str, Any], progress: Callable[[str], None]) -> Answer:
+        kind = untrusted.get("type")
+        if kind == "readiness":
+            hindrance = await self._services.hindrance()
+            return (
+                Answer(error_object(Refusal(hindrance, ""), "")) if hindrance else Answer({}, False)
+            )
+        caller = (
+            self._services.tokens.caller_of(untrusted.get("token")) if self._needs_token else LOCAL
+        )
+        if caller is None:
+            return self._gate.turn_away()
+        if kind == "caller":
+            return Answer({"caller": caller}, False)
+        if kind == "catalog":
+            grants = self._services.policy.get_or_none()
+            offer = catalog(grants.policy if grants else None)
+            return Answer(offer, False, policy=grants.sha256 if grants else None)
+        return await self._gate.handle(_to_request(caller, untrusted), progress)
 
     def _send(self, frame: Frame) -> None:
         if not self._writer.is_closing():
             self._writer.write(frame.encode())
 
 
-def to_request(caller: str, untrusted: dict[str, Any]) -> Request:
+def _to_request(caller: str, untrusted: dict[str, Any]) -> Request:
+    arguments: dict[str, Any]
     match untrusted:
         case {"type": "call", "tool": str(tool), "arguments": dict(arguments)}:
             return Request(caller, tool[:_MAX_NAME], arguments)
@@ -85,8 +102,8 @@ def to_request(caller: str, untrusted: dict[str, Any]) -> Request:
                 return Request(caller, *found)
             defect = Refusal("NOT_FOUND", "There is no such resource.", "List the resources.")
             return Request(caller, "resources/read", {"uri": uri}, defect)
-        case {"size": int(size)} if MAX_REQUEST_BYTES // 2 < size < 2**63:
-            message = f"The request has {size} bytes; the limit is {MAX_REQUEST_BYTES}."
+        case {"size": int(size)} if MAX_REQUEST_BYTES < size < 2**63:
+            message = f"The request is over the limit of {MAX_REQUEST_BYTES} bytes."
             arguments, defect = {"size": size}, Refusal("TOO_LARGE", message)
         case _:
             arguments = {"malformed": untrusted.get("arguments")}

@@ -9,17 +9,19 @@ import sqlite3
 import sys
 import time
 from collections.abc import Coroutine
-from contextlib import closing, suppress
+from contextlib import chdir, closing, suppress
+from functools import partial
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Any, Final
 
 from filelock import FileLock, Timeout
 
-from fumehood import launcher
+from fumehood import __version__, launcher
 from fumehood.bundle import code_hash
 from fumehood.connection import Connection
 from fumehood.contract.link import PROTOCOL
+from fumehood.contract.logs import log_to
 from fumehood.gate import Gate
 from fumehood.project import OwnerError, Project
 from fumehood.services import Services
@@ -28,15 +30,18 @@ from fumehood.state.database import Database, open_database
 from fumehood_common.frames import Frame
 from fumehood_sandbox.pool import Chores
 
+log = logging.getLogger("fumehood.daemon")
 MAX_CONNECTIONS: Final = 256
 _IDLE_SECONDS_WITHOUT_POLICY: Final = 60
 _HOUSEKEEPING_SECONDS: Final = 15
 _DRAIN_SECONDS: Final = 5
+_PATIENT_SECONDS: Final = 50
 
 
 class Daemon:
     def __init__(self, project: Project, database: Database, stays: bool) -> None:
         self._stays = stays
+        self._is_patient = False
         self._project = project
         self._database = database
         self._audit = AuditLog(database)
@@ -48,34 +53,50 @@ class Daemon:
         self._last_active = time.monotonic()
         self._stopping = asyncio.Event()
 
-    async def run(self) -> None:
+    async def run(self, shared_socket: Path | None) -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
+            asyncio.get_running_loop().add_signal_handler(number, self._stop, number)
         with suppress(sqlite3.OperationalError):  # On a full disk, each call says so.
             with self._database.transaction():
                 self._audit.close_interrupted_calls()
             self._services.recover()
-        # By its name alone, since a socket's path may only have about 100 bytes.
-        os.chdir(self._project.directory)
-        server = await asyncio.start_unix_server(self._serve, self._project.socket.name)
+        # Whether each needs tokens. The one that launchers wait for comes last.
+        sockets = {shared_socket: True} if shared_socket else {}
+        sockets |= {self._project.http_socket: True, self._project.socket: False}
+        servers = []
+        for address, needs_token in sockets.items():
+            with chdir(address.parent):  # A socket's path may only have about 100 bytes.
+                serve = partial(self._serve, needs_token)
+                servers.append(await asyncio.start_unix_server(serve, address.name))
+            if address == shared_socket:
+                address.chmod(0o666)  # The server runs as another user.
+        log.info("serving", extra={"fields": {"pid": os.getpid(), "version": __version__}})
         self._services.warm_up()
         gc.freeze()
         try:
             await self._until_stopped_or_idle()
         finally:
-            self._project.socket.unlink(missing_ok=True)
-            server.close()
+            for address, server in zip(sockets, servers, strict=True):
+                address.unlink(missing_ok=True)
+                server.close()
             await self._drain()
+            log.info("stopped")
 
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def _stop(self, number: int) -> None:
+        # A supervisor's SIGTERM lets the calls under way end; the owner does not want to wait.
+        self._is_patient = self._stays and number == signal.SIGTERM
+        self._stopping.set()
+
+    async def _serve(
+        self, needs_token: bool, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
         with closing(writer):
             if len(self._clients) < MAX_CONNECTIONS:
                 self._clients.add(writer)
                 writer.write(self._greeting)
                 try:
-                    await Connection(
-                        reader, writer, self._gate, self._services.policy, self._start_call
-                    ).serve()
+                    connection = Connection(writer, self._gate, self._services, needs_token)
+                    await connection.serve(reader, self._start_call)
                 finally:
                     self._clients.discard(writer)
 
@@ -97,24 +118,33 @@ class Daemon:
             self._record_counts(before=time.time())
 
     async def _drain(self) -> None:
+        if self._is_patient:
+            await self._let_calls_end(_PATIENT_SECONDS)
         await self._services.builds.close()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_DRAIN_SECONDS):
-                await self._calls.finish()
+        await self._let_calls_end(_DRAIN_SECONDS)
         for client in self._clients:
             client.close()
         self._calls.cancel()
         await self._calls.finish()
+        with suppress(sqlite3.OperationalError), self._database.transaction():
+            self._audit.close_interrupted_calls()
         await self._services.close()
         await self._services.sandboxes.sweep()
         self._record_counts(before=float("inf"))
+
+    async def _let_calls_end(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._calls.finish()
 
     def _record_counts(self, before: float) -> None:
         with suppress(sqlite3.OperationalError), self._database.transaction():
             self._audit.append_counts(before)
 
 
-def run_broker(project: Project, in_foreground: bool = False) -> None:
+def run_broker(
+    project: Project, in_foreground: bool = False, shared_socket: Path | None = None
+) -> None:
     project.make_directory()
     os.umask(0o022)
     try:
@@ -125,10 +155,9 @@ def run_broker(project: Project, in_foreground: bool = False) -> None:
         raise OwnerError("A broker is running already; see `fumehood broker stop`.") from None
     with lock, closing(open_database(project)) as database:
         launcher.record_broker(project)
-        handlers: list[logging.Handler] = [RotatingFileHandler(project.broker_log, "a", 2**20, 1)]
-        handlers += [logging.StreamHandler()] if in_foreground else []
-        logging.basicConfig(format="%(asctime)s %(name)s: %(message)s", handlers=handlers)
-        asyncio.run(Daemon(project, database, stays=in_foreground).run())
+        to_file = RotatingFileHandler(project.broker_log, "a", 2**20, 1)
+        log_to(to_file, logging.StreamHandler() if in_foreground else logging.NullHandler())
+        asyncio.run(Daemon(project, database, stays=in_foreground).run(shared_socket))
 
 
 if __name__ == "__main__":

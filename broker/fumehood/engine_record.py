@@ -5,6 +5,7 @@ import os
 import time
 
 from fumehood.project import Project, read_if_present, replace_file
+from fumehood_sandbox.engine import Engine
 
 
 def recorded_socket(project: Project) -> str | None:
@@ -21,3 +22,11 @@ def record_engine(project: Project) -> str:
     record = {"socket": socket, "time": time.time()}
     replace_file(project.engine_record, json.dumps(record).encode())
     return socket
+
+
+def connect_engine(project: Project) -> Engine:
+    """Blocks. The SDK is imported only here, so that no first reply waits for it."""
+    from fumehood_sandbox.docker.client import find_socket
+    from fumehood_sandbox.docker.engine import DockerEngine
+
+    return DockerEngine(recorded_socket(project) or find_socket({}), project.id)

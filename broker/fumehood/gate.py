@@ -4,6 +4,8 @@ import logging
 import math
 import sqlite3
 import time
+from collections import Counter
+from contextlib import suppress
 from typing import Any, Final, NamedTuple
 
 from pydantic import ValidationError
@@ -19,7 +21,7 @@ from fumehood.policy.parse import InvalidPolicy
 from fumehood.sandboxes import SiteMoved, as_refusal
 from fumehood.services import Services
 from fumehood.state.abridge import abridge
-from fumehood.state.audit import AuditLog, Record, new_record
+from fumehood.state.audit import ANONYMOUS, LOCAL, AuditLog, Record, new_record
 from fumehood.state.buckets import take_token
 from fumehood.state.database import Database
 from fumehood_common.paths import DEFAULT_DENY
@@ -27,6 +29,7 @@ from fumehood_common.refusal import Refusal
 from fumehood_sandbox.engine import SandboxError
 
 log = logging.getLogger(__name__)
+MAX_UNDER_WAY: Final = 64
 _UNKNOWN_TOOLS: Final = "unknown"
 _NO_RECORD: Final = Refusal(
     "TOOL_EXECUTION_FAILED",
@@ -55,6 +58,18 @@ class Gate:
         self._database = database
         self._audit = AuditLog(database)
         self._services = services
+        self._under_way: Counter[str] = Counter()
+
+    def turn_away(self) -> Answer:
+        """For a request without a valid token, which learns nothing of the policy."""
+        error = error_object(Refusal("UNAUTHORIZED", "A valid bearer token is needed."), "")
+        record = new_record(ANONYMOUS, "", "read", {}, None) | {
+            "outcome": "UNAUTHORIZED",
+            "result": {},
+        }
+        with suppress(sqlite3.Error), self._database.transaction():
+            self._audit.close_call(0, record, _UNKNOWN_TOOLS)
+        return Answer(error)
 
     async def handle(self, request: Request, progress: Progress) -> Answer:
         started = time.perf_counter()
@@ -76,7 +91,11 @@ class Gate:
                 ticket = self._audit.open_call(record)
             if limited:
                 record["rule"] = f"limits.{bucket}"
-            answer = await self._answer(request, limited or standing, record, progress)
+            self._under_way[request.caller] += 1
+            try:
+                answer = await self._answer(request, limited or standing, record, progress)
+            finally:
+                self._under_way[request.caller] -= 1
             record["outcome"] = answer.result["error"] if answer.is_error else "ok"
             record["result"] = abridge(answer.result)
             record["durationMs"] = round((time.perf_counter() - started) * 1000, 2)
@@ -100,6 +119,8 @@ class Gate:
     def _limit(
         self, request: Request, grants: Grants | None, operation: Operation[Any] | None, bucket: str
     ) -> Refusal | None:
+        if request.caller != LOCAL and self._under_way[request.caller] >= MAX_UNDER_WAY:
+            return Refusal("BUSY", f"You have {MAX_UNDER_WAY} calls under way, which is the limit.")
         if bucket == "get_build_result" and self._services.builds.is_awaited_result(
             request.caller, request.untrusted_arguments
         ):

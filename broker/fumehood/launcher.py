@@ -2,12 +2,14 @@
 
 import fcntl
 import os
+import signal
 import socket
 import subprocess
 import sys
 import time
 from contextlib import ExitStack, chdir, suppress
 from io import FileIO
+from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
 from fumehood.bundle import code_hash
@@ -24,16 +26,28 @@ _STOP_SECONDS: Final = 60
 _MAX_STARTS: Final = 3
 
 
-def connect(project: Project, same_build: bool = True) -> socket.socket:
+def connect(project: Project, same_build: bool = True, needs_token: bool = False) -> socket.socket:
     """Without `same_build` any broker of this protocol will do, so two installs do not fight."""
     build = code_hash() if same_build else None
+    address = project.http_socket if needs_token else project.socket
     with suppress(OSError):
-        if connection := _greeted(project, build):
+        if connection := _greeted(address, build):
             return connection
     project.make_directory()
     with open(project.directory / "start.lock", "wb") as start_lock:
         fcntl.flock(start_lock, fcntl.LOCK_EX)
-        return _connect_alone(project, build)
+        return _connect_alone(project, address, build)
+
+
+def connect_to(address: Path) -> socket.socket:
+    """For a broker that something else runs, and may be restarting."""
+    deadline = time.monotonic() + _GREETING_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(OSError):
+            if connection := _greeted(address, None):
+                return connection
+        time.sleep(0.1)
+    raise OwnerError("The broker does not answer.")
 
 
 def record_broker(project: Project) -> None:
@@ -62,7 +76,7 @@ def stop_broker(project: Project, patience: float = _STOP_SECONDS) -> bool:
     if not (process := running_broker(project)):
         return False
     with suppress(psutil.NoSuchProcess):
-        process.terminate()
+        process.send_signal(signal.SIGHUP)  # Unlike SIGTERM, it never waits for calls to end.
         process.resume()
         deadline = time.monotonic() + patience
         while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
@@ -72,13 +86,13 @@ def stop_broker(project: Project, patience: float = _STOP_SECONDS) -> bool:
     return True
 
 
-def _connect_alone(project: Project, build: str | None) -> socket.socket:
+def _connect_alone(project: Project, address: Path, build: str | None) -> socket.socket:
     deadline = time.monotonic() + _START_SECONDS
     with ExitStack() as pipes:
         last_words, starts = None, 0
         while time.monotonic() < deadline:
             try:
-                if connection := _greeted(project, build):
+                if connection := _greeted(address, build):
                     return connection
                 stop_broker(project, patience=_GREETING_SECONDS)
                 last_words = None
@@ -99,13 +113,13 @@ def _connect_alone(project: Project, build: str | None) -> socket.socket:
     raise OwnerError("The broker does not answer.")
 
 
-def _greeted(project: Project, build: str | None) -> socket.socket | None:
+def _greeted(address: Path, build: str | None) -> socket.socket | None:
     """None if what listens is another version, or hangs. Raises OSError if nothing does."""
     connection = socket.socket(socket.AF_UNIX)
     connection.settimeout(_GREETING_SECONDS)
     try:
-        with chdir(project.directory):  # A socket's path may only have about 100 bytes.
-            connection.connect(project.socket.name)
+        with chdir(address.parent):  # A socket's path may only have about 100 bytes.
+            connection.connect(address.name)
         greeting = read_frame(connection.recv, 1024).head
     except (TimeoutError, BadFrame):
         greeting = {}

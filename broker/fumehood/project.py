@@ -72,6 +72,10 @@ class Project(NamedTuple):
     def socket(self) -> Path:
         return self.directory / "agent.sock"
 
+    @property
+    def http_socket(self) -> Path:
+        return self.directory / "http.sock"
+
     def make_directory(self) -> None:
         self.state_root.mkdir(0o700, parents=True, exist_ok=True)
         self.directory.mkdir(0o700, exist_ok=True)

@@ -9,7 +9,7 @@ from typing import Any, Final, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from fumehood.bundle import GUEST_IMAGE, image_tag
-from fumehood.engine_record import recorded_socket
+from fumehood.engine_record import connect_engine
 from fumehood.policy.grants import View
 from fumehood.project import Project, read_if_present
 from fumehood_common.paths import join
@@ -50,7 +50,10 @@ class Sandboxes:
         async with self._connecting:
             generation = self.generation
             if not self._connection or self._connection[0] != generation:
-                self._connection = (generation, await asyncio.to_thread(self._connect))
+                self._connection = (
+                    generation,
+                    await asyncio.to_thread(connect_engine, self.project),
+                )
             return self._connection[1]
 
     @contextmanager
@@ -65,14 +68,6 @@ class Sandboxes:
     async def sweep(self) -> None:
         with suppress(SandboxError):
             await (await self.engine()).sweep()
-
-    def _connect(self) -> Engine:
-        # Imported here, in a thread, so that the first reply does not wait for the SDK.
-        from fumehood_sandbox.docker.client import find_socket
-        from fumehood_sandbox.docker.engine import DockerEngine
-
-        socket = recorded_socket(self.project) or find_socket({})
-        return DockerEngine(socket, self.project.id)
 
 
 def site_owner(engine: Engine, view: View) -> User:

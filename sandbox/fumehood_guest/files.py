@@ -16,6 +16,7 @@ class _Loaded(NamedTuple):
     size: int
     sha256: str
     mime_type: str | None
+    encoding: str | None
     content: bytes
 
 
@@ -32,7 +33,9 @@ class Files:
         content, next_offset = paging.text_page(file.content, offset)
         # Kept, or paging through a file would read and hash all of it for every page.
         self._being_paged = file if next_offset and file.entry.settled else None
-        return Frame({**head, "content": content, "nextOffset": next_offset})
+        return Frame(
+            {**head, "content": content, "nextOffset": next_offset, "encoding": file.encoding}
+        )
 
     def listing(self, path: str, cursor: str | None) -> dict[str, Any]:
         entries = self._site.children(path) if path else self._allowed_paths()
@@ -69,7 +72,11 @@ class Files:
         if self._being_paged and self._being_paged.entry == entry:
             return self._being_paged
         content = data = self._site.read(path, paging.MAX_FILE_BYTES)
+        encoding = None
         if not (mime_type := paging.image_type(path, data)):
-            content = decode(data).content.encode(errors="replace")
+            text, encoding = decode(data)
+            content = text.encode(errors="replace")
             paging.require_text(path, content)
-        return _Loaded(entry, len(data), hashlib.sha256(data).hexdigest(), mime_type, content)
+        return _Loaded(
+            entry, len(data), hashlib.sha256(data).hexdigest(), mime_type, encoding, content
+        )

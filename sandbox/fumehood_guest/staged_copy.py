@@ -121,7 +121,7 @@ class Copy:
 
 
 def room_for(entries: dict[str, Entry]) -> int:
-    return sum(-(-entry.size // _PAGE_BYTES) for entry in entries.values()) * _PAGE_BYTES
+    return sum(-(-entry.size // _PAGE_BYTES) or 1 for entry in entries.values()) * _PAGE_BYTES
 
 
 def _digest(file: BufferedIOBase) -> bytes:

@@ -11,5 +11,6 @@ class Text(NamedTuple):
 
 
 def decode(data: bytes) -> Text:
-    decoded = UnicodeDammit(data, user_encodings=["utf-8"])
+    # The Turkish code page is the Western one, but for six Icelandic letters.
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1254"])
     return Text(decoded.unicode_markup or "", decoded.original_encoding or "utf-8")

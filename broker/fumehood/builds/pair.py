@@ -27,7 +27,8 @@ from fumehood_sandbox.spec import MIB, ContainerSpec, SandboxSpec, Scratch, Stor
 
 MAX_INPUT_BYTES: Final = 4096 * MIB
 MAX_OUTPUT_FILES: Final = 200_000
-_SCRATCH_FILES: Final = 450_000
+# Each file costs kernel memory, even an empty one.
+_BYTES_FOR_A_FILE: Final = 2048
 # What the stager needs for the most files that a site may have, their content aside.
 _STAGER_BYTES: Final = 768 * MIB
 _STAGER_SECONDS: Final = 120
@@ -144,7 +145,7 @@ async def start_pair(sandboxes: Sandboxes, plan: Plan, expected_bytes: int) -> P
         stored=tuple(Stored(v, mount_point(f"/tmp/site/{p}")) for p, v in plan.kept.items()),
     )
     containers = {"stager": stager, "builder": builder, **plan.more_containers(builder.user)}
-    scratch = Scratch(room[1] + build.disk, _SCRATCH_FILES)
+    scratch = Scratch(room[1] + build.disk, (room[1] + build.disk) // _BYTES_FOR_A_FILE)
     sandbox = await engine.create(SandboxSpec(containers, scratch, plan.runtime))
     settings = {
         "builder": builder.user[:2],

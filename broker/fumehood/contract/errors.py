@@ -58,7 +58,10 @@ ERRORS: Final = {
         "A stated limit of size or count was passed.",
         "Send or ask for less. If you cannot, tell the owner.",
     ),
-    "BUSY": ErrorCode("The build queue is full.", "Wait for a build to end, or cancel one."),
+    "BUSY": ErrorCode(
+        "The build queue is full, or the caller has too many calls under way.",
+        "Wait for your calls and builds to end, or cancel a build.",
+    ),
     "SANDBOX_UNAVAILABLE": ErrorCode(
         "The engine is off, lacks an image, or cannot enforce a limit.",
         "Stop, and ask the owner to run `fumehood doctor`.",
@@ -74,6 +77,10 @@ ERRORS: Final = {
     "POLICY_NOT_APPROVED": ErrorCode(
         "The policy grants something that the owner has not approved.",
         "Stop, and ask the owner to run `fumehood policy approve`.",
+    ),
+    "UNAUTHORIZED": ErrorCode(
+        "Over HTTP, the bearer token is missing, unknown or revoked.",
+        "Stop, and ask the owner for a token from `fumehood token add`.",
     ),
     "TOOL_EXECUTION_FAILED": ErrorCode(
         "Anything else. `auditId` names the record of the call.",

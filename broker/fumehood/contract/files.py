@@ -21,6 +21,7 @@ class FileContent(Result):
     size: int = Field(description="Of the whole file, in bytes.")
     sha256: Sha256
     next_offset: int | None = Field(None, description="Pass as `offset` for more; null at the end.")
+    encoding: str | None = Field(None, max_length=40, description="What the text was read as.")
     mime_type: Literal["image/png", "image/jpeg", "image/gif", "image/webp"] | None = None
     image: SkipJsonSchema[bytes] = Field(b"", exclude=True, max_length=MAX_IMAGE_BYTES)
 

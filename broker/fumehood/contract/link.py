@@ -5,10 +5,12 @@ The broker opens with `{protocol, build}`. A client then sends frames with an `i
     catalog                        the tools and resources that the policy offers
     call       tool, arguments     a tool call
     resource   uri                 a resource read
+    caller                         whose token this is
+    readiness                      whether calls can be served
     malformed  tool, size          a call that was not fit to be passed on, for the record
 
 Each gets one reply with that `id`, whose body is the result as JSON text. Frames with
-`progress` may come before it.
+`progress` may come before it. On the socket for HTTP, all but `readiness` need a `token`.
 """
 
 from typing import Any, Final

@@ -1,46 +1,53 @@
-"""The server's process. `fumehood serve` executes it with an empty environment."""
+"""The server's process. `fumehood serve` executes it with an empty environment.
+
+Its arguments are the connector's descriptor and, for HTTP, the listener's and the allowed hosts.
+"""
 
 import gc
+
+gc.disable()  # Importing the SDK makes much that lives on, and nothing worth collecting.
+
+import logging
 import os
 import signal
 import socket
 import sys
 from functools import partial
-from typing import Any, cast
+from itertools import pairwise
 
 import anyio
-from mcp.server.lowlevel import NotificationOptions
-from mcp.server.stdio import stdio_server
 
-from fumehood.server.app import App
+from fumehood.contract.logs import log_to
 from fumehood.server.confine import CannotConfine, confine
 from fumehood.server.link import Link, ask_connector
-from fumehood.server.stdio import Stdio
+from fumehood.server.stdio import serve_stdio
 
 
-async def serve_stdio(connector: socket.socket) -> None:
-    link = Link(partial(ask_connector, connector))
-    server = App(link).server
-    options = server.create_initialization_options(NotificationOptions(tools_changed=True))
-    wire = cast(Any, Stdio(link))
-    gc.freeze()
-    confine()
-    async with stdio_server(wire, wire) as (incoming, outgoing):
-        await server.run(incoming, outgoing, options)
-
-
-def main() -> None:
-    connector = socket.socket(fileno=int(sys.argv[1]))
+def main(descriptors: list[int], hosts: list[str]) -> None:
     # Whatever else the host left open would stay usable inside the confinement.
-    os.closerange(3, connector.fileno())
-    os.closerange(connector.fileno() + 1, 2**20)
+    for kept, next_kept in pairwise([2, *sorted(descriptors), 2**20]):
+        os.closerange(kept + 1, next_kept)
     os.chdir("/")
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    try:
-        anyio.run(serve_stdio, connector)
-    except CannotConfine as error:
-        sys.exit(f"fumehood: the server does not run unconfined, and {error}.")
+    log_to(logging.StreamHandler())
+    connector, *listeners = (socket.socket(fileno=descriptor) for descriptor in descriptors)
+    link = Link(partial(ask_connector, connector))
+    if listeners:
+        from fumehood.server.http import serve_http
+
+        anyio.run(serve_http, link, listeners[0], hosts, _settle_and_confine)
+    else:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        anyio.run(serve_stdio, link, _settle_and_confine)
+
+
+def _settle_and_confine() -> list[str]:
+    gc.freeze()
+    gc.enable()
+    return confine()
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main([int(descriptor) for descriptor in sys.argv[1].split(",")], sys.argv[2:])
+    except CannotConfine as error:
+        sys.exit(f"fumehood: the server does not run unconfined, and {error}.")

@@ -70,7 +70,8 @@ class App:
         content: list[types.ContentBlock] = [types.TextContent(text=text)]
         if "image" in head:
             content.append(types.ImageContent(data=head["image"], mime_type=result["mimeType"]))
-        if head.get("policy") and self._listed_policy not in ([], [head["policy"]]):
+        has_changed = head.get("policy") and self._listed_policy not in ([], [head["policy"]])
+        if has_changed and context.request is None:  # HTTP has no session to tell.
             self._listed_policy.clear()
             if context.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS:  # Later ones never cache.
                 await context.session.send_tool_list_changed()

@@ -10,7 +10,7 @@ from typing import Final
 # Nothing here takes a path, makes a connection, starts a thread or program, or sends a signal.
 _SYSTEM_CALLS: Final = """
     read readv recvfrom recvmsg write writev close shutdown fstat lseek
-    getsockname getpeername getsockopt setsockopt accept accept4
+    getsockname getpeername getsockopt setsockopt listen accept accept4
     epoll_ctl epoll_wait epoll_pwait epoll_pwait2 poll ppoll select pselect6
     brk mmap mremap munmap mprotect madvise futex sched_yield getrandom getpid gettid
     clock_gettime clock_nanosleep gettimeofday restart_syscall

@@ -8,12 +8,15 @@ import json
 import os
 import re
 import stat
-from collections.abc import AsyncIterator
-from typing import Any, Final
+from collections.abc import AsyncIterator, Callable
+from typing import Any, Final, cast
 
 import anyio
 import mcp_types as types
+from mcp.server.lowlevel import NotificationOptions
+from mcp.server.stdio import stdio_server
 
+from fumehood.server.app import App
 from fumehood.server.link import Link
 
 MAX_LINE_BYTES: Final = 16 * 1024 * 1024
@@ -22,7 +25,16 @@ _EDGE: Final = 256
 _ID: Final = re.compile(rb'"id"\s*:\s*(-?\d{1,18}|"[\w-]*")')
 
 
-class Stdio:
+async def serve_stdio(link: Link, confine: Callable[[], object]) -> None:
+    server = App(link).server
+    options = server.create_initialization_options(NotificationOptions(tools_changed=True))
+    wire = cast(Any, _Stdio(link))
+    confine()
+    async with stdio_server(wire, wire) as (incoming, outgoing):
+        await server.run(incoming, outgoing, options)
+
+
+class _Stdio:
     def __init__(self, link: Link) -> None:
         """Takes the wire away from descriptor 1, so that no stray print can reach it."""
         self._link = link
@@ -44,7 +56,9 @@ class Stdio:
                 if dropped:
                     await self._refuse(line, {"size": dropped + len(line)})
                 elif line.strip():
-                    yield line.decode(errors="replace")
+                    text = line.decode(errors="replace")
+                    await self._report_if_malformed(text)
+                    yield text
                 line, dropped = bytearray(), 0
             line += rest
             if len(line) > MAX_LINE_BYTES:  # The id is at one end or the other.
@@ -72,6 +86,12 @@ class Stdio:
             return os.read(0, _CHUNK)
         except ConnectionError:
             return b""
+
+    async def _report_if_malformed(self, text: str) -> None:
+        try:
+            types.jsonrpc_message_adapter.validate_json(text)
+        except ValueError:
+            await self._link.ask({"type": "malformed", "arguments": text[:1000]})
 
     async def _refuse(self, line: bytearray, notice: dict[str, Any]) -> None:
         error = json.loads((await self._link.ask({"type": "malformed", **notice})).body)

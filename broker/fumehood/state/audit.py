@@ -14,7 +14,9 @@ from typing import Any, Final, NamedTuple
 from fumehood.state.abridge import abridge
 from fumehood.state.database import Database
 
+LOCAL: Final = "local"
 OWNER: Final = "owner"
+ANONYMOUS: Final = "anonymous"
 REFUSALS_PER_HOUR: Final = 1000
 COUNTED: Final = "REFUSALS_COUNTED"
 _REFUSALS: Final = frozenset(

@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import click
 
@@ -14,13 +15,18 @@ def command() -> None:
 
 @command.command()
 @with_project
-def run(project: Project) -> None:
-    """Run the broker in the foreground, until it is stopped."""
+@click.option(
+    "--http-socket",
+    type=click.Path(path_type=Path, resolve_path=True),
+    help="Also listen here, for a `serve --http` in another container. It requires tokens.",
+)
+def run(project: Project, http_socket: Path | None) -> None:
+    """Run the broker in the foreground, until it is stopped. It logs JSON lines."""
     from fumehood.daemon import run_broker
     from fumehood.engine_record import record_engine
 
     record_engine(project)
-    run_broker(project, in_foreground=True)
+    run_broker(project, in_foreground=True, shared_socket=http_socket)
 
 
 @command.command()

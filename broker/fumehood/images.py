@@ -22,9 +22,12 @@ _APT: Final = Path("/etc/apt")
 
 
 class ImageSetup:
-    def __init__(self, images: Images, host_network: bool = False) -> None:
+    def __init__(
+        self, images: Images, host_network: bool = False, ca_bundle: str | None = None
+    ) -> None:
         self._images = images
         self._host_network = host_network
+        self._certificates = Path(ca_bundle).read_bytes() if ca_bundle else b""
 
     def missing(self, names: Iterable[str]) -> list[str]:
         return [name for name in dict.fromkeys(names) if not self._images.id_of(image_tag(name))]
@@ -33,9 +36,9 @@ class ImageSetup:
         try:
             if files := image_files(name):
                 base = self._base(progress)
-                self._images.build(
-                    _context(files), image_tag(name), base, self._host_network, progress
-                )
+                contents = {file: path.read_bytes() for file, path in files.items()}
+                context = _context(contents | {"ca-bundle.pem": self._certificates})
+                self._images.build(context, image_tag(name), base, self._host_network, progress)
             elif name.startswith("fumehood-") and "/" not in name:
                 # A registry's image of that name would be a stranger's.
                 raise OwnerError(
@@ -44,7 +47,7 @@ class ImageSetup:
             else:
                 self._images.pull(name, progress)
         except SandboxError as error:
-            advice = "If containers have no network here, try `fumehood setup --host-network`."
+            advice = "Behind a proxy, or without a bridge, see --ca-bundle and --host-network."
             raise OwnerError(f"The image {name} could not be made:\n{error}\n{advice}") from error
 
     def _base(self, progress: Progress) -> str:
@@ -86,13 +89,13 @@ class ImageSetup:
             self._images.import_root(archive, LOCAL_BASE)
 
 
-def _context(files: dict[str, Path]) -> io.BytesIO:
+def _context(files: dict[str, bytes]) -> io.BytesIO:
     context = io.BytesIO()
     with tarfile.open(fileobj=context, mode="w") as archive:
-        for name, path in sorted(files.items()):
+        for name, content in sorted(files.items()):
             # A fresh entry, so that the owner's umask does not make the file private.
             entry = tarfile.TarInfo(name)
-            entry.size = len(content := path.read_bytes())
+            entry.size = len(content)
             archive.addfile(entry, io.BytesIO(content))
     context.seek(0)
     return context

@@ -1,3 +1,4 @@
+import os
 from collections.abc import Iterable
 
 import click
@@ -13,7 +14,8 @@ from fumehood.project import OwnerError, Project
 @click.option(
     "--ca-bundle",
     type=click.Path(exists=True, dir_okay=False, resolve_path=True),
-    help="Certificates to trust while fetching, as behind a company's proxy.",
+    default=lambda: file if os.path.isfile(file := os.environ.get("SSL_CERT_FILE", "")) else None,
+    help="Certificates to trust while fetching, as behind a proxy.  [default: $SSL_CERT_FILE]",
 )
 @click.option(
     "--webhook-url",
@@ -41,7 +43,6 @@ def command(
     Run it again after a lock file has changed. Agents' builds never have a network; this does.
     """
     import asyncio
-    import os
     import sys
 
     from fumehood.builds.prepare import Reach, prepare
@@ -53,11 +54,11 @@ def command(
     from fumehood_sandbox.docker.client import find_socket
 
     if images:
-        get_images(find_socket(os.environ), images, host_network)
+        get_images(find_socket(os.environ), images, host_network, ca_bundle)
         return
     grants = PolicyInForce(project).get()
     names = [GUEST_IMAGE, *(build.image for build in grants.policy.builds.values())]
-    get_images(find_socket(os.environ), names, host_network)
+    get_images(find_socket(os.environ), names, host_network, ca_bundle)
     record_engine(project)
     for name in grants.prepare_inputs:
         with working(f"Preparing the dependencies of {name}") as progress:
@@ -74,7 +75,9 @@ def command(
     say("Ready.")
 
 
-def get_images(socket: str, names: Iterable[str], host_network: bool = False) -> None:
+def get_images(
+    socket: str, names: Iterable[str], host_network: bool = False, ca_bundle: str | None = None
+) -> None:
     from contextlib import closing
 
     from fumehood.images import ImageSetup
@@ -82,7 +85,7 @@ def get_images(socket: str, names: Iterable[str], host_network: bool = False) ->
     from fumehood_sandbox.docker.images import Images
 
     with closing(connect(socket)) as client:
-        setup = ImageSetup(Images(client), host_network)
+        setup = ImageSetup(Images(client), host_network, ca_bundle)
         for name in setup.missing(names):
             with working(f"Getting the image {name}") as progress:
                 setup.get(name, progress)

@@ -26,8 +26,10 @@ class _Pattern(NamedTuple):
 
 
 class Places:
-    def __init__(self, locales: Mapping[str, str]) -> None:
+    def __init__(self, locales: Mapping[str, str], has_pages: bool = False) -> None:
+        """Pelican, known by its draft flag, keeps pages in a directory among the posts."""
         self._locales = locales
+        self._has_pages = has_pages
         self._by_language = {locale.lower().replace("_", "-"): locale for locale in locales}
         patterns = [_compile(locale, nfc(pattern)) for locale, pattern in locales.items()]
         self._patterns = sorted(patterns, key=lambda pattern: -len(pattern.directory))
@@ -46,6 +48,8 @@ class Places:
         directory = around[0].directory
         stem = path.removeprefix(directory).lstrip("/").rpartition(".")[0]
         *folders, name = stem.split("/")
+        if self._has_pages and folders[:1] == ["pages"]:
+            return None
         locale, name = self._marked([p for p in around if p.directory == directory], stem, name)
         if name.lower() == "index":
             name = folders[-1] if folders else ""

@@ -28,7 +28,7 @@ class Posts:
         self._site = site
         self._locales = locales
         self._flag = draft_flag
-        self._places = Places(locales)
+        self._places = Places(locales, has_pages="status" in map(str.lower, draft_flag))
         self._catalog = Catalog(site, self._places, draft_flag)
         self._index: Index | None = None
 

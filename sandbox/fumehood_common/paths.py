@@ -66,6 +66,7 @@ class PathRules:
         self._any_name = _either(rule.regex for rule in self.deny if rule.any_depth)
         self._any_path = _either(rule.regex for rule in self.deny if not rule.any_depth)
         self._denied_as_spelled = lru_cache(remember)(self._find_denial)
+        self._denied_directory = lru_cache(1024)(self._match_each)
 
     def to_json(self) -> dict[str, Any]:
         return {"allow": self.allow, "deny": self.deny, "links": self.links}
@@ -100,19 +101,30 @@ class PathRules:
         return None
 
     def _find_denial(self, path: str) -> str | None:
-        # Whether a path is a directory is itself a secret, so each is tried as one.
-        for spelling in (path,) if path.isascii() else {nfc(path), fold(path)}:
-            above = ""
-            for name in spelling.split("/") if spelling else ():
-                name += "/"
-                above += name
-                if self._any_name.match(name) or self._any_path.match(above):
-                    return next(
-                        deny.rule
-                        for deny in self.deny
-                        if re.match(deny.regex, name if deny.any_depth else above, _FLAGS)
-                    )
+        for spelling in (path,) if path.isascii() else (nfc(path), fold(path)):
+            directory, _, name = spelling.rpartition("/")
+            if rule := self._denied_directory(directory) or self._match(name, spelling):
+                return rule
         return None
+
+    def _match_each(self, directory: str) -> str | None:
+        above = ""
+        for name in directory.split("/"):
+            above = join(above, name)
+            if rule := self._match(name, above):
+                return rule
+        return None
+
+    def _match(self, name: str, path: str) -> str | None:
+        # Whether a path is a directory is itself a secret, so each is tried as one.
+        name, path = name + "/", path + "/"
+        if path == "/" or not (self._any_name.match(name) or self._any_path.match(path)):
+            return None
+        return next(
+            deny.rule
+            for deny in self.deny
+            if re.match(deny.regex, name if deny.any_depth else path, _FLAGS)
+        )
 
 
 def _either(regexes: Iterable[str]) -> re.Pattern[str]:

@@ -173,6 +173,11 @@ class Sandbox(Section):
     idle: Seconds = _key("10m", "How long the broker and its containers stay after the last call.")
 
 
+class Expect(Section):
+    allow: list[PathInRoot] = _key([], "Paths that a read or a build must be able to see.")
+    deny: list[PathInRoot] = _key([], "Paths of which no read or build may see anything.")
+
+
 class Policy(Section):
     version: Literal[1] = _key(1, "The format of this file.")
     root: Filled = _key(".", "The site's directory, relative to this file.")
@@ -186,6 +191,7 @@ class Policy(Section):
     )
     previews: Previews = _key({}, "What is kept of earlier builds.")
     sandbox: Sandbox = _key({}, "How containers are run.")
+    expect: Expect = _key({}, "Assertions. The policy does not load if one fails.")
 
     @field_validator("limits", mode="before")
     @classmethod

@@ -31,6 +31,8 @@ def compile_deny(rule: str, pattern: str) -> Deny:
         raise ValueError(r"remove the spaces around the pattern, and write a leading # as \#")
     if re.search(r"\\\w", pattern) or {"..", ""} & set(pattern.strip("/").split("/")):
         raise ValueError("write the pattern from `root`, with one / between the names and no ..")
+    if re.search(r"\[:\w+:\]", pattern):
+        raise ValueError("named classes are not supported; write a range such as [0-9]")
     if pattern.startswith("./"):  # Git would let this match nothing.
         pattern = pattern[1:]
     any_depth = "/" not in pattern.rstrip("/")

@@ -1,0 +1,58 @@
+"""By which routes a file on the host can reach the agent, and the policy's claims about that.
+
+A guest follows a link inside a mount only to what the same rules allow. So such links add names,
+never content, and it is enough to ask where the mounts themselves lead.
+"""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fumehood.policy.grants import Grants, View
+from fumehood.policy.parse import InvalidPolicy, mistake_at
+from fumehood_common.paths import DEFAULT_DENY, is_within, join, nfc
+
+
+class Route(NamedTuple):
+    key: tuple[str, ...]
+    path: str
+    """What the file is called on this route."""
+    allowed: bool
+    rule: str
+
+
+def names_of(view: View, real: str) -> Iterator[str]:
+    for path, place in view.places.items():
+        if is_within(nfc(real), nfc(place)):
+            yield join(path, nfc(real).removeprefix(nfc(place)).lstrip("/"))
+
+
+def routes(grants: Grants, real: str) -> Iterator[Route]:
+    for key, view in grants.views.items():
+        names = list(names_of(view, real))
+        yield from (Route(key, name, *view.rules.judge(name)) for name in names)
+        if not names:
+            name = os.path.relpath(real, grants.root)
+            yield Route(key, name, False, view.rules.denial(name) or DEFAULT_DENY)
+
+
+def require_expectations(grants: Grants) -> None:
+    def is_seen(path: str, or_below: bool) -> bool:
+        real = os.path.realpath(os.path.join(grants.root, path))
+        below = [
+            place
+            for view in grants.views.values()
+            for name, place in view.places.items()
+            if or_below and (is_within(place, real) or is_within(name, path))
+        ]
+        return any(route.allowed for found in (real, *below) for route in routes(grants, found))
+
+    advice = "`fumehood policy explain` says why. Change the rules or this assertion"
+    mistakes = [
+        mistake_at(("expect", key, index), grants.lines, f"entry {index + 1} {fault}; {advice}")
+        for key, fault in (("allow", "is out of reach"), ("deny", "is within reach"))
+        for index, path in enumerate(getattr(grants.policy.expect, key))
+        if is_seen(path, or_below=key == "deny") != (key == "allow")
+    ]
+    if mistakes:
+        raise InvalidPolicy(*mistakes)

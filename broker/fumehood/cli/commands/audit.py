@@ -1,12 +1,19 @@
+import json
+import re
 import sys
-from itertools import islice
+import time
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 import click
 
 from fumehood.cli.options import state_of, with_json, with_project
-from fumehood.cli.output import cell_text, print_json, print_table, say
-from fumehood.project import Project
+from fumehood.cli.output import cell_text, print_json, print_table, safe, say
+from fumehood.project import OwnerError, Project
+from fumehood.review.records import newest_id, select
 from fumehood.state.audit import OWNER, AuditLog, Record
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 @click.group("audit")
@@ -14,18 +21,73 @@ def command() -> None:
     """Read and verify the record of all calls."""
 
 
+def _moment(_context: object, _option: object, text: str | None) -> str | None:
+    if text is None:
+        return None
+    try:
+        if ago := re.fullmatch(r"(\d+)([smhd])", text):
+            moment = datetime.now(UTC) - timedelta(seconds=int(ago[1]) * _SECONDS[ago[2]])
+        else:
+            moment = datetime.fromisoformat(text)
+        moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise click.BadParameter(
+            "write 2026-03-15, 2026-03-15T09:30+03:00, 30m, 2h or 7d"
+        ) from None
+    return moment.isoformat(timespec="milliseconds")[:-6] + "Z"
+
+
 @command.command("list")
 @with_project
 @with_json
+@click.option("--since", metavar="TIME", callback=_moment, help="In UTC, or an age such as 2h.")
+@click.option("--until", metavar="TIME", callback=_moment, help="Only before this time.")
+@click.option("--tool", metavar="NAME", help="Only this tool, or this action of the owner.")
+@click.option("--kind", type=click.Choice(["read", "write"]), help="Only reads, or only writes.")
+@click.option("--outcome", metavar="CODE", help="ok, or an error code such as ACCESS_DENIED.")
+@click.option("--failed", is_flag=True, default=None, help="Any outcome but ok.")
+@click.option("--caller", metavar="NAME", help="local, owner, or a token's name.")
 @click.option("--limit", default=50, show_default=True, type=click.IntRange(1), help="How many.")
-def list_records(project: Project, as_json: bool, limit: int) -> None:
+@click.option("--follow", "-f", is_flag=True, help="Go on printing; with --json, one a line.")
+def list_records(
+    project: Project, as_json: bool, limit: int, follow: bool, **wanted: object
+) -> None:
     """Show the latest calls and owner's actions, oldest first."""
     with state_of(project) as database:
-        records = list(islice(AuditLog(database).records(newest_first=True), limit))[::-1]
+        seen = newest_id(database)
+        records = select(database, {**wanted, "up_to": seen}, last=limit)
+        if as_json and not follow:
+            print_json(list(records))
+        elif not follow:
+            print_table(
+                ("ID", "TIME", "CALLER", "TOOL", "OUTCOME", "ARGUMENTS"), map(_row, records)
+            )
+        with suppress(KeyboardInterrupt):
+            while follow:
+                for record in records:
+                    if as_json:
+                        print_json(record)
+                    else:
+                        say(safe("{:>6}  {}  {:8}  {:21}  {:17}  {}".format(*_row(record))))
+                time.sleep(0.2)
+                after, seen = seen, newest_id(database)
+                records = select(database, {**wanted, "after": after, "up_to": seen})
+
+
+@command.command()
+@with_project
+@with_json
+@click.argument("number", metavar="ID", type=click.IntRange(1, 2**63 - 1))
+def show(project: Project, as_json: bool, number: int) -> None:
+    """Show one record whole."""
+    with state_of(project) as database:
+        record = next(select(database, {"id": number}), None)
+    if not record:
+        raise OwnerError(f"There is no record {number}. `fumehood audit list` shows the latest.")
     if as_json:
-        print_json(records)
+        print_json(record)
     else:
-        print_table(("ID", "TIME", "CALLER", "TOOL", "OUTCOME", "ARGUMENTS"), map(_row, records))
+        say(json.dumps(record, ensure_ascii=False, indent=2))
 
 
 @command.command()
@@ -60,5 +122,5 @@ def verify(project: Project, as_json: bool) -> None:
 def _row(record: Record) -> tuple[object, ...]:
     arguments = cell_text(record["arguments"])
     brief = arguments if len(arguments) <= 60 else arguments[:59] + "…"
-    time = record["time"][:19].replace("T", " ")
-    return record["id"], time, record["caller"], record["tool"], record["outcome"], brief
+    when = record["time"][:19].replace("T", " ")
+    return record["id"], when, record["caller"], record["tool"], record["outcome"], brief

@@ -1,8 +1,31 @@
-import click
+import json
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from fumehood.cli.options import state_of, with_project
-from fumehood.cli.output import say
-from fumehood.project import Project
+import click
+from click.core import ParameterSource
+
+from fumehood.cli.options import state_of, with_json, with_project
+from fumehood.cli.output import print_json, print_result, print_table, safe, say
+from fumehood.project import OwnerError, Project, replace_file
+from fumehood.review.records import select
+from fumehood.state.audit import Record
+
+if TYPE_CHECKING:
+    from fumehood.policy.grants import Grants
+    from fumehood.review.check import Checked
+    from fumehood.review.diff import Diff
+
+_COLORS = {
+    "error": "red",
+    "danger": "red",
+    "warning": "yellow",
+    "wider": "red",
+    "narrower": "green",
+}
 
 
 @click.group("policy")
@@ -12,21 +35,244 @@ def command() -> None:
 
 @command.command()
 @with_project
-@click.option("--yes", is_flag=True, help="Do not ask.")
-def approve(project: Project, yes: bool) -> None:
-    """Show the policy, and put it in force."""
-    from fumehood.engine_record import record_engine, recorded_socket
+@with_json
+@click.option("--sarif", "as_sarif", is_flag=True, help="Print SARIF 2.1.0.")
+def check(project: Project, as_json: bool, as_sarif: bool) -> None:
+    """Find mistakes and risks. Exits 1 on anything worse than a note."""
+    from fumehood.review.check import check
+    from fumehood.review.sarif import sarif
+
+    checked = check(project)
+    count = len(checked.reach.files)
+    if as_sarif:
+        print_json(sarif(checked, project.policy_file))
+    elif as_json:
+        findings = [finding._asdict() for finding in checked.findings]
+        print_json(
+            {
+                "ok": checked.passes,
+                "findings": findings,
+                "files": count,
+                "leftOut": checked.left_out,
+            }
+        )
+    else:
+        _print_findings(checked)
+        if checked.passes:
+            say(f"The policy passes. Files within the agent's reach: {count:,}.", "green")
+    sys.exit(int(not checked.passes))
+
+
+@command.command()
+@with_project
+@with_json
+@click.argument("path")
+def explain(project: Project, as_json: bool, path: str) -> None:
+    """Say whether the agent can learn a file, and how. Exits 1 if it cannot."""
     from fumehood.policy import approval
-    from fumehood.policy.parse import policy_text
-    from fumehood.state.audit import AuditLog
+    from fumehood.review import reach
 
     grants = approval.load(project)
+    real = reach.host_path(grants, path)
+    routes = [
+        {
+            "route": ".".join(key),
+            "allowed": allowed,
+            "path": name,
+            "rule": rule,
+            "line": reach.rule_line(grants, rule),
+        }
+        for key, name, allowed, rule in reach.explain(grants, real)
+    ]
+    exists = os.path.exists(real)
+    is_special = exists and not os.path.isfile(real) and not os.path.isdir(real)
+    learnable = any(route["allowed"] for route in routes) and not is_special
+    if as_json:
+        print_json({"learnable": learnable, "realPath": real, "exists": exists, "routes": routes})
+    else:
+        remark = " (not a regular file)" if is_special else "" if exists else " (not there now)"
+        say(safe(f"The agent {'can' if learnable else 'cannot'} learn {real}{remark}."))
+        print_table([key.upper() for key in routes[0]], ([*route.values()] for route in routes))
+    sys.exit(int(not learnable))
+
+
+@command.command()
+@with_project
+@with_json
+@click.option("--markdown", "as_markdown", is_flag=True, help="Print Markdown for a pull request.")
+@click.argument("old", default="approved")
+@click.argument("new", required=False)
+def diff(project: Project, as_json: bool, as_markdown: bool, old: str, new: str | None) -> None:
+    """Show what NEW grants and OLD does not, and the reverse. Exits 1 if NEW may grant more.
+
+    Each is a file, a git revision, REVISION:PATH or `approved`. By default, the approved policy
+    is compared with the policy file.
+    """
+    from fumehood.policy.parse import InvalidPolicy
+    from fumehood.review import diff, versions
+
+    is_named = (
+        click.get_current_context().get_parameter_source("project") != ParameterSource.DEFAULT
+    )
+    if not is_named and new and os.path.isfile(old) and os.path.isfile(new):
+        # Paths in both start from one place: that of the one that is in use, as far as names tell.
+        project = Project.of(max((new, old), key=lambda file: Path(file).name == "policy.toml"))
+    left_out = []
+    try:
+        before = _version(project, old)
+    except InvalidPolicy as invalid:
+        before = versions.nothing(project)
+        left_out.append(f"The old policy grants nothing, being invalid: {invalid.mistakes[0]}.")
+    found = diff.diff(before, _version(project, new))
+    found.left_out.extend(left_out)
+    if as_json:
+        print_json(
+            {
+                "verdict": found.verdict,
+                "changes": [change._asdict() for change in found.changes],
+                "files": [files._asdict() for files in found.files],
+                "leftOut": found.left_out,
+            }
+        )
+    elif as_markdown:
+        say(diff.markdown(found))
+    else:
+        say(diff.headline(found), _COLORS.get(found.verdict))
+        _print_changes(found)
+    sys.exit(int(found.verdict == "wider"))
+
+
+@command.command()
+@with_project
+@with_json
+@click.argument("proposed", required=False)
+def replay(project: Project, as_json: bool, proposed: str | None) -> None:
+    """Show which recorded calls a policy would decide differently, and its unused grants.
+
+    PROPOSED is a file or a git revision; by default, the policy file as it is now.
+    """
+    from fumehood.review.replay import replay
+
+    found = replay(_version(project, proposed), _records(project, {}))
+    if as_json:
+        print_json(found)
+        return
+    say(f"Of {found['judged']:,} calls, {found['different']:,} would be decided differently.")
+    titles = {"differences": "Differences", "notJudged": "Not judged", "unused": "Never used"}
+    for key, title in titles.items():
+        print_result({title: found[key]})
+
+
+@command.command()
+@with_project
+@with_json
+@click.option(
+    "--output",
+    "-o",
+    default="policy-report.html",
+    show_default=True,
+    type=click.Path(dir_okay=False, allow_dash=True),
+    help="Where to write it; - prints it.",
+)
+def report(project: Project, as_json: bool, output: str) -> None:
+    """Write one HTML page with the files, tools, builds, findings and recent refusals."""
+    from fumehood.policy import approval
+    from fumehood.policy.routes import routes
+    from fumehood.review.report import report
+
+    grants, file = approval.load(project), Path(output).resolve()
+    if output != "-" and any(route.allowed for route in routes(grants, str(file))):
+        raise OwnerError(f"The agent could read {file}, which names denied files. Use --output.")
+    page = report(project, grants, list(_records(project, {"refused": True}, last=15))).encode()
+    if output == "-":
+        click.echo(page)
+        return
+    replace_file(file, page)
+    (print_json if as_json else print_result)({"report": str(file)})
+
+
+@command.command()
+@click.option("--policy", expose_value=False, hidden=True)
+@click.option("--json", is_flag=True, expose_value=False, hidden=True)
+def schema() -> None:
+    """Print the JSON Schema of policy.toml, for editors."""
+    from fumehood.policy.model import Policy
+
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    say(json.dumps(dialect | Policy.model_json_schema(), indent=2))
+
+
+@command.command()
+@with_project
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@click.option(
+    "--pin", metavar="SHA256", help="Approve only a file with this hash, and no edit of it."
+)
+def approve(project: Project, yes: bool, pin: str | None) -> None:
+    """Show what the policy grants beyond the approved one, and put it in force."""
+    from fumehood.engine_record import record_engine, recorded_socket
+    from fumehood.policy import approval
+    from fumehood_sandbox.engine import SandboxError
+
+    if not recorded_socket(project) and project.policy_file.exists():
+        try:
+            record_engine(project)
+        except SandboxError as error:
+            say(f"No engine was recorded, since {error}.", "yellow")
+    if pin is not None:
+        say(f"Pinned: {approval.pin(project, pin).sha256}")
+        return
+    grants = approval.load(project)
+    _print_for_approval(project, grants)
     if not yes:
-        say(policy_text(grants.source))
+        if not sys.stdin.isatty():
+            raise OwnerError("There is no terminal to ask on. To approve this, pass --yes.")
         click.confirm("Approve this policy?", abort=True)
-    if not recorded_socket(project):
-        record_engine(project)
-    with state_of(project) as database, database.transaction(durable=True):
-        AuditLog(database).append_owner_action("policy approve", {}, grants.sha256)
-        approval.approve(project, grants)
+    approval.approve_on_record(project, grants)
     say(f"Approved: {grants.sha256}")
+
+
+def _version(project: Project, name: str | None) -> "Grants":
+    from fumehood.review.versions import NoSuchVersion, version
+
+    try:
+        return version(project, name)
+    except NoSuchVersion as error:
+        raise click.UsageError(safe(error)) from None
+
+
+def _records(project: Project, wanted: dict[str, object], last: int = 0) -> Iterator[Record]:
+    if project.database.exists():
+        with state_of(project) as database:
+            yield from select(database, wanted, last)
+
+
+def _print_for_approval(project: Project, grants: "Grants") -> None:
+    from fumehood.policy.approval import approved
+    from fumehood.review import check, diff, versions
+
+    former = approved(project)
+    found = diff.diff(former.grants if former else versions.nothing(project), grants)
+    found.changes[:] = [change for change in found.changes if former or change.key != "root"]
+    say(diff.headline(found) if former else safe(f"On the site {grants.root}, this policy grants:"))
+    _print_changes(found, with_effect=bool(former))
+    _print_findings(check.check_grants(project, grants, with_content=False))
+    if former and former.is_pinned:
+        say("The approved policy is pinned. Approving without --pin lifts that.", "yellow")
+
+
+def _print_changes(found: "Diff", with_effect: bool = True) -> None:
+    from fumehood.review.diff import sentences
+
+    for effect, text in sentences(found, safe):
+        label = click.style(f"{effect:10}", _COLORS.get(effect)) if with_effect else ""
+        click.echo(f"  {label}{text}")
+
+
+def _print_findings(checked: "Checked") -> None:
+    for rank, line, message, fix, _ in checked.findings:
+        place = f"line {line}: " if line else ""
+        click.echo(f"{click.style(f'{rank:9}', _COLORS.get(rank))}{place}{safe(message)}")
+        say(f"{'':9}{safe(fix)}")
+    for text in checked.left_out:
+        say(f"left out {safe(text)}", "yellow")

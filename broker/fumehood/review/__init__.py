@@ -1,0 +1,1 @@
+"""What a reviewer asks of a policy. Nothing here takes part in deciding a call."""

@@ -1,0 +1,114 @@
+"""Has a container search the files within reach for secrets.
+
+The policy may be a stranger's and unapproved. So it chooses no image, command or runtime, and
+cannot aim the scan beyond its own repository and the paths that the owner has approved.
+"""
+
+import asyncio
+import os
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from typing import Final, NamedTuple
+
+from pydantic import Field, NonNegativeInt
+
+from fumehood.contract.model import Result
+from fumehood.engine_record import record_engine, recorded_socket
+from fumehood.policy import approval
+from fumehood.policy.grants import Grants, View
+from fumehood.project import Project
+from fumehood.resident import Resident
+from fumehood.review.reach import Reach
+from fumehood.review.secrets import KINDS, NOT_A_SECRET
+from fumehood.review.versions import APPROVED, repository_of, version
+from fumehood.sandboxes import Sandboxes, validated
+from fumehood_common.paths import PathRules, is_within
+from fumehood_sandbox.engine import EngineUnreachable, ImageMissing, SandboxError
+from fumehood_sandbox.guest import Guest, GuestFault
+from fumehood_sandbox.spec import MIB
+
+_SECONDS: Final = 300
+_NOT_SCANNED: Final = "File content was not scanned for secrets"
+_SETTINGS: Final = {"kinds": KINDS, "exemption": NOT_A_SECRET}
+
+
+class Hit(NamedTuple):
+    real: str
+    line: int
+    kind: str
+
+
+class _Answer(Result):
+    hits: list[tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt]] = Field(max_length=200)
+    incomplete: NonNegativeInt
+
+
+def scan(project: Project, grants: Grants, reach: Reach) -> tuple[list[Hit], list[str]]:
+    """What was found, and what was left out."""
+    trusted = version(project, APPROVED)
+    permitted = [repository_of(project.policy_file) or str(project.policy_file.parent)]
+    permitted += [real for view in trusted.views.values() for real in view.places.values()]
+    mounts = {real: found for view in grants.views.values() for _, real, found in view.mounts}
+    beyond = {real for real in mounts if not any(is_within(real, top) for top in permitted)}
+    left_out = [
+        f"{_NOT_SCANNED} in {real}: it is outside the repository, and not approved."
+        for real in sorted(beyond)
+    ]
+    numbered = tuple((str(n), real, mounts[real]) for n, real in enumerate(mounts.keys() - beyond))
+    view = View(numbered, {}, PathRules({}, []), {})
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            if os.environ.get("DOCKER_HOST") or not recorded_socket(project):
+                # A review must not choose the engine that the broker will use.
+                project = project._replace(state_root=Path(scratch))
+                record_engine(project)
+                approval.load(project, grants.source)  # Refuses a mount that holds that engine.
+            hits, incomplete = asyncio.run(_scan(project, trusted, view, reach))
+    except EngineUnreachable:
+        return [], [f"{_NOT_SCANNED}: no container engine answers."]
+    except ImageMissing as missing:
+        return [], [f"{_NOT_SCANNED}: {missing}. `fumehood setup --image fumehood-guest` makes it."]
+    except SandboxError as error:
+        return [], [f"{_NOT_SCANNED}: {error}."]
+    if incomplete:
+        why = "unreadable, over 4 MiB, or past the 200th finding"
+        left_out.append(f"{incomplete:,} of the files were not scanned to their end: {why}.")
+    return hits, left_out
+
+
+async def _scan(
+    project: Project, trusted: Grants, view: View, reach: Reach
+) -> tuple[list[Hit], int]:
+    by_directory = defaultdict(list)
+    for real in reach.files:
+        directory, _, name = real.rpartition("/")
+        by_directory[directory].append(name)
+    request, reals = {}, []
+    for directory, names in by_directory.items():
+        for number, top, _ in view.mounts:
+            if is_within(directory, top):
+                request[number + directory.removeprefix(top)] = names
+                reals += [f"{directory}/{name}" for name in names]
+                break
+    lone = {number: real for number, real, _ in view.mounts if real in reach.files}
+    request[""] = list(lone)
+    reals += lone.values()
+
+    async def work(guest: Guest) -> _Answer:
+        return validated(_Answer, (await guest.ask("scan", _SECONDS, directories=request)).head)
+
+    if not reals:
+        return [], 0
+    sandboxes = Sandboxes(project)
+    resident = Resident(sandboxes, "scanner", 512 * MIB)
+    try:
+        answer = await resident.use(trusted, view, _SETTINGS, work)
+    finally:
+        await resident.close()
+        await sandboxes.chores.finish()
+    try:
+        hits = {Hit(reals[file], line, KINDS[kind][0]) for file, line, kind in answer.hits}
+    except IndexError:
+        raise GuestFault("the scanner named a file or a kind that it was not given") from None
+    return sorted(hits), answer.incomplete

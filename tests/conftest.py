@@ -12,6 +12,11 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    # The Docker SDK leaves sockets to the garbage collector, which blames whichever test it is in.
+    config.addinivalue_line("filterwarnings", "ignore:unclosed <socket:ResourceWarning")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _private_state(tmp_path_factory):
     os.environ["FUMEHOOD_STATE_DIR"] = str(tmp_path_factory.mktemp("state"))

@@ -1,5 +1,6 @@
 """A throwaway project, for the demo and for the doctor's canaries."""
 
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Generator
@@ -15,14 +16,20 @@ from fumehood.project import Project
 
 
 @contextmanager
-def scratch_project(fill: Callable[[Path], None]) -> Generator[Project]:
+def scratch_project(
+    fill: Callable[[Path], None], engine_of: Project | None = None
+) -> Generator[Project]:
     """`fill` writes `policy.toml` and the site into a directory. That policy is approved."""
     with tempfile.TemporaryDirectory(prefix="fumehood-") as scratch:
         directory = Path(scratch).resolve()
         (directory / "project").mkdir()
         fill(directory / "project")
         project = Project(directory / "project/policy.toml", directory / "state")
-        record_engine(project)
+        if engine_of and engine_of.engine_record.exists():
+            project.make_directory()
+            shutil.copy(engine_of.engine_record, project.engine_record)
+        else:
+            record_engine(project)
         approval.approve(project, approval.load(project))
         try:
             yield project

@@ -52,6 +52,9 @@ class Tree:
     def from_json(cls, mount: str, view: Mapping[str, Any]) -> "Tree":
         return cls(mount, PathRules(**view["rules"], remember=MAX_FILES), view["hostPaths"])
 
+    def close(self) -> None:
+        os.close(self._root)
+
     def entry(self, path: str) -> Entry:
         with self._find(path) as found:
             return _entry(path, found.status, time.time_ns())

@@ -33,7 +33,7 @@ class SiteFile:
         else:
             self._start, self._name = grants.reads.places[place], below[-1]
         self._between = below[:-1]
-        self._partial = f".{hashlib.sha256(path.encode()).hexdigest()[:16]}.fumehood-partial"
+        self.partial = f".{hashlib.sha256(path.encode()).hexdigest()[:16]}.fumehood-partial"
         self._path = path
 
     def write(self, content: bytes, replaces_sha256: str | None) -> None:
@@ -45,7 +45,7 @@ class SiteFile:
                 self._require(directory, replaces_sha256)
                 # Unlike a rename, a link fails if the owner has just made a file of that name.
                 put = os.rename if replaces_sha256 else os.link
-                put(self._partial, self._name, src_dir_fd=directory, dst_dir_fd=directory)
+                put(self.partial, self._name, src_dir_fd=directory, dst_dir_fd=directory)
             finally:
                 self._unlink_partial(directory)
             os.fsync(directory)
@@ -66,19 +66,19 @@ class SiteFile:
     def _write_partial(self, directory: int, content: bytes) -> None:
         self._unlink_partial(directory)
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-        with open(os.open(self._partial, flags, 0o644, dir_fd=directory), "wb") as file:
+        with open(os.open(self.partial, flags, 0o644, dir_fd=directory), "wb") as file:
             with suppress(FileNotFoundError):
                 os.chmod(
                     file.fileno(), stat.S_IMODE(os.lstat(self._name, dir_fd=directory).st_mode)
                 )
-            _give_to_owner_of(directory, self._partial)
+            _give_to_owner_of(directory, self.partial)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
 
     def _unlink_partial(self, directory: int) -> None:
         with suppress(FileNotFoundError):
-            os.unlink(self._partial, dir_fd=directory)
+            os.unlink(self.partial, dir_fd=directory)
 
     def _require(self, directory: int, sha256: str | None) -> None:
         if self._sha256(directory) != sha256:

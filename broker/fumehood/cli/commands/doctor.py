@@ -1,0 +1,43 @@
+import sys
+from typing import Final
+
+import click
+
+from fumehood.cli.options import with_json, with_project
+from fumehood.cli.output import print_json, safe
+from fumehood.doctor.check import Check
+from fumehood.project import Project
+
+_COLORS: Final = {"ok": "green", "warning": "yellow", "failed": "red"}
+
+
+@click.command("doctor")
+@with_project
+@with_json
+def command(project: Project, as_json: bool) -> None:
+    """Check the set-up, then try the promises on this machine. Exits 1 if a check fails."""
+    from fumehood.doctor import setup
+    from fumehood.doctor.canaries import try_promises
+
+    checks: list[Check] = []
+
+    def found(*new: Check) -> None:
+        checks.extend(new)
+        for check in () if as_json else new:
+            status = click.style(f"{check.status:8}", fg=_COLORS[check.status])
+            click.echo(f"{status} {check.name:13} {safe(check.detail)}")
+            if check.fix:
+                click.echo(f"{'':22} Fix: {safe(check.fix)}")
+
+    policy, grants = setup.check_policy(project)
+    found(policy, setup.check_state(project))
+    found(*(engine := setup.check_engine(project, grants)))
+    found(setup.check_confinement(project))
+    if [check.status for check in engine[:2]] == ["ok", "ok"]:  # The engine, and the guest image.
+        try_promises(project, grants.policy.sandbox.runtime if grants else None, found)
+    else:
+        found(Check("promises", "warning", "They cannot be tried without the engine and image."))
+    is_well = all(check.status != "failed" for check in checks)
+    if as_json:
+        print_json({"ok": is_well, "checks": [check._asdict() for check in checks]})
+    sys.exit(0 if is_well else 1)

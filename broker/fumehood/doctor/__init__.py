@@ -1,0 +1,1 @@
+"""Checks the set-up, and tries the promises on this machine."""

@@ -1,0 +1,123 @@
+"""Whether policy, state, engine and images are in order."""
+
+import asyncio
+import json
+import os
+import shutil
+import socket
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import Final
+
+from fumehood.builds.prepare import prepared_for
+from fumehood.bundle import GUEST_IMAGE, image_tag
+from fumehood.doctor.check import Check, passed_if
+from fumehood.engine_record import recorded_socket
+from fumehood.policy.approval import NotApproved, PolicyInForce, load
+from fumehood.policy.grants import Grants
+from fumehood.policy.parse import InvalidPolicy
+from fumehood.project import OwnerError, Project
+from fumehood.sandboxes import Sandboxes
+from fumehood.state.audit import AuditLog
+from fumehood.state.database import open_database
+from fumehood_common.refusal import Refusal
+from fumehood_sandbox.engine import ImageMissing, SandboxError
+
+_LOW_DISK_BYTES: Final = 256 * 2**20
+_START_ENGINE: Final = (
+    "Start Docker, and see that `docker info` works for this user (on Linux, join the docker "
+    "group). After a change of DOCKER_HOST or of context, run `fumehood setup`."
+)
+
+
+def check_policy(project: Project) -> tuple[Check, Grants | None]:
+    try:
+        grants = PolicyInForce(project).get()
+    except InvalidPolicy as invalid:
+        detail = "; ".join(map(str, invalid.mistakes))
+        return Check(
+            "policy", "failed", detail, "Mend it, then run `fumehood policy approve`."
+        ), None
+    except NotApproved as unapproved:
+        return Check("policy", "failed", unapproved.why, "Run `fumehood policy approve`."), load(
+            project
+        )
+    return Check("policy", "ok", f"valid and approved ({grants.sha256[:12]})"), grants
+
+
+def check_state(project: Project) -> Check:
+    try:
+        with closing(open_database(project)) as database:
+            count, _, broken = AuditLog(database).verify()
+    except (OwnerError, OSError, sqlite3.Error) as error:
+        fix = f"See that {project.directory} is yours and that its disk has room."
+        return Check("state", "failed", str(error), fix)
+    if broken:
+        fix = f"Keep a copy of {project.database}, and find out who wrote to it."
+        return Check("state", "failed", f"Audit record {broken.id} {broken.what}.", fix)
+    if shutil.disk_usage(project.directory).free < _LOW_DISK_BYTES:
+        return Check(
+            "state", "warning", "Its disk is nearly full.", f"Make room for {project.directory}."
+        )
+    return Check("state", "ok", f"{count} audit records, hash chain whole")
+
+
+def check_engine(project: Project, grants: Grants | None) -> list[Check]:
+    return asyncio.run(_check_engine(Sandboxes(project), grants))
+
+
+def check_confinement(project: Project) -> Check:
+    if sys.platform != "linux":
+        detail = "The server is not confined on this system."
+        return Check("S1 server", "warning", detail, "Run Fumehood under Docker Compose.")
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        socket.create_server(("127.0.0.1", 0)) as listener,
+    ):
+        Path(scratch, "canary").touch()
+        targets = [
+            f"{scratch}/canary",
+            recorded_socket(project) or "",
+            str(listener.getsockname()[1]),
+        ]
+        command = [sys.executable, "-P", "-m", "fumehood.server.probe", *targets]
+        done = subprocess.run(command, capture_output=True, text=True, cwd=os.sep)
+    fix = "Install libseccomp2, on a kernel with seccomp filters, or use Docker Compose."
+    if done.returncode:
+        return Check("S1 server", "failed", done.stderr.strip().rpartition("\n")[2], fix)
+    found = json.loads(done.stdout)
+    detail = f"under {' and '.join(found['mechanisms'])}, it reaches no file, socket or program"
+    return passed_if(not any(found["worked"].values()), "S1 server", detail, fix)
+
+
+async def _check_engine(sandboxes: Sandboxes, grants: Grants | None) -> list[Check]:
+    builds = grants.policy.builds if grants else {}
+    try:
+        engine = await sandboxes.engine()
+        cpus, memory_bytes = engine.capacity
+        checks = [
+            Check("engine", "ok", f"it answers; {cpus} processors, {memory_bytes // 2**20} MiB")
+        ]
+        for image in dict.fromkeys([GUEST_IMAGE, *(build.image for build in builds.values())]):
+            try:
+                await engine.image_id(image_tag(image))
+                checks.append(Check("image", "ok", image_tag(image)))
+            except ImageMissing:
+                checks.append(
+                    Check("image", "failed", f"{image} is missing.", "Run `fumehood setup`.")
+                )
+        for name, build in builds.items():
+            if build.prepare and all(check.status == "ok" for check in checks):
+                try:
+                    await prepared_for(sandboxes, name, build)
+                except Refusal as stale:
+                    checks.append(
+                        Check(f"build {name}", "failed", stale.message, "Run `fumehood setup`.")
+                    )
+    except SandboxError as error:
+        return [Check("engine", "failed", str(error), _START_ENGINE)]
+    return checks

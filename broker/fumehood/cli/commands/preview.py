@@ -1,0 +1,71 @@
+import os
+import sys
+import threading
+from contextlib import suppress
+
+import click
+
+from fumehood.cli.options import state_of, with_project
+from fumehood.cli.output import safe, say
+from fumehood.project import OwnerError, Project
+
+
+@click.command("preview")
+@click.argument("run_id", metavar="[ID]", required=False)
+@with_project
+@click.option("--scripts", is_flag=True, help="Run the pages' scripts, a draft's too.")
+@click.option("--no-open", is_flag=True, help="Only print the address.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    envvar="FUMEHOOD_PREVIEW_PORT",
+    help="Instead of a free one.",
+)
+@click.option("--listen", default="127.0.0.1", envvar="FUMEHOOD_PREVIEW_LISTEN", hidden=True)
+def command(
+    project: Project, run_id: str | None, scripts: bool, no_open: bool, port: int, listen: str
+) -> None:
+    """Show a build in the browser, cut off from other origins.
+
+    Without ID, it is the newest build that succeeded.
+    """
+    from fumehood.preview.blocked import Blocked
+    from fumehood.preview.choice import choose_build, mark_shown
+    from fumehood.preview.server import PreviewServer
+    from fumehood.preview.site import BuiltSite
+    from fumehood.state.runs import RunStore
+
+    with state_of(project) as database:
+        result, archive = choose_build(RunStore(database, project.archives), run_id)
+        site = BuiltSite(archive)
+        try:
+            server = PreviewServer((listen, port), site, scripts, Blocked(lambda s: say(safe(s))))
+        except OSError as error:
+            why = f"The preview cannot listen on {listen}:{port}: {error.strerror}."
+            raise OwnerError(f"{why} Try another --port.") from error
+        drafts = mark_shown(database, result)
+    with server, suppress(KeyboardInterrupt):
+        origin = f"http://127.0.0.1:{server.server_address[1]}"
+        url = origin + site.address_of(next((d.page for d, _ in drafts if d.page), ""))
+        say(url)
+        say(f"Showing build {result.id}. Ctrl-C ends the preview.")
+        for draft, latest in drafts:
+            where = origin + site.address_of(draft.page) if draft.page else draft.reason
+            stale = f" (the latest is {latest})" * (latest != draft.revision)
+            say(safe(f"{draft.locale}/{draft.slug}, revision {draft.revision}{stale}: {where}"))
+        if scripts:
+            say("Scripts run. In some browsers, one can send what it sees to another site.")
+        else:
+            say("Scripts are off; --scripts runs them.")
+        if not no_open:
+            _open_browser(url)
+        server.serve_forever()
+
+
+def _open_browser(url: str) -> None:
+    import webbrowser
+
+    # Without a screen, Python would start a text browser, which knows no security policy.
+    if sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ):
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

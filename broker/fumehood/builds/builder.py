@@ -21,8 +21,10 @@ _KILLED: Final = 137
 
 # The first process, which the build cannot kill, lives only as long as standard input is open.
 # The exit code follows the log on the same stream, marked by a token, and with it come the
-# kernel's counts of processes killed for memory and of forks refused.
+# kernel's counts of processes killed for memory and of forks refused. A core dump could be
+# handed to the host, and written to its disk.
 _SCRIPT: Final = r"""
+ulimit -c 0
 echo
 read -r token || exit
 exec 3<&0 </dev/null

@@ -40,6 +40,7 @@ def container_config(
         "Cmd": spec.command[1:],
         "User": f"{spec.user.uid}:{spec.user.gid}",
         "Healthcheck": {"Test": ["NONE"]},
+        "StopSignal": "SIGKILL",  # A first process ignores others, and would hold up the engine.
         "WorkingDir": "/",
         "Hostname": "localhost",
         "Env": [f"{name}={value}" for name, value in spec.env.items()],
@@ -70,7 +71,6 @@ def container_config(
             "PidsLimit": spec.limits.processes,
             "NanoCpus": int(min(spec.limits.cpus, engine_cpus) * 1e9),
             "CpuShares": 128 if spec.yields_cpu else 1024,
-            "Ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],
             # The default driver would write a flood of output to the host's disk.
             "LogConfig": {"Type": "none"},
             "Runtime": runtime or "",

@@ -24,6 +24,7 @@ image = "fumehood-hugo"
 command = ["hugo"]
 inputs = ["content"]
 """
+LINK: Final = "See [the notes](/posts/how-to-keep-bread-fresh-for-a-week/)."
 WORDS: Final = """the a of and to in is that for with as on water heat bread slowly kitchen tea
 because measure result colour acid morning simple task-list https://example.org/notes `max_size`"""
 
@@ -37,7 +38,7 @@ def write_site(root: Path) -> None:
         directory /= f"topic-{number // 100}"
         if not number % 100:
             directory.mkdir(parents=True)
-        text = f"---\ntitle: Note {number}\n---\n{bodies[number % 100]}\n"
+        text = f"---\ntitle: Note {number}\n---\n{bodies[number % 100]}\n{LINK}\n{LINK}\n"
         (directory / f"notes-on-subject-{number}.md").write_text(text)
     (root / "old.toml").write_text(POLICY.format(read='"content/posts"', deny='"*7.md"'))
     (root / "policy.toml").write_text(POLICY.format(read='"content"', deny=""))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Final, Literal, NamedTuple, get_args
 
 from fumehood.bundle import image_files
@@ -14,6 +15,7 @@ from fumehood.policy.routes import routes
 from fumehood.project import Project
 from fumehood.review import secrets
 from fumehood.review.reach import Reach, Surveyor, rule_line
+from fumehood.review.scan import scan
 from fumehood_common.paths import is_within
 from fumehood_sandbox.spec import MIB
 
@@ -68,9 +70,12 @@ def check(project: Project) -> Checked:
 
 
 def check_grants(project: Project, grants: Grants, with_content: bool = True) -> Checked:
-    reach = Surveyor().reach(grants)
+    with ThreadPoolExecutor(1) as pool:  # The container starts while the site is walked.
+        survey = pool.submit(Surveyor().reach, grants)
+        hits, unscanned = scan(project, grants, survey.result) if with_content else ([], [])
+        reach = survey.result()
     found = [*_places(grants), *_idle_rules(grants, reach), *_builds(grants), *_settings(grants)]
-    left_out = list(reach.left_out)
+    left_out = reach.left_out + unscanned
     suspects = sorted(real for real in reach.files if secrets.has_secret_name(real))
     for real in suspects[:_MAX_NAMES]:
         message = f"{reach.files[real]} is within reach, and its name suggests a secret."
@@ -78,15 +83,10 @@ def check_grants(project: Project, grants: Grants, with_content: bool = True) ->
         found.append(Finding("warning", _line_to(grants, real), message, fix, "secret-name"))
     if len(suspects) > _MAX_NAMES:
         left_out.append(f"{len(suspects) - _MAX_NAMES:,} more names suggest a secret.")
-    if with_content:
-        from fumehood.review.scan import scan  # Slow to import.
-
-        hits, unscanned = scan(project, grants, reach)
-        left_out += unscanned
-        for real, line, kind in hits:
-            message = f"{reach.files[real]}:{line} is within reach, and seems to hold {kind}."
-            fix = f"Remove it or deny the file. Mark an example's line `{secrets.NOT_A_SECRET}`."
-            found.append(Finding("danger", _line_to(grants, real), message, fix, "secret-content"))
+    for real, line, kind in hits:
+        message = f"{reach.files[real]}:{line} is within reach, and seems to hold {kind}."
+        fix = f"Remove it or deny the file. Mark an example's line `{secrets.NOT_A_SECRET}`."
+        found.append(Finding("danger", _line_to(grants, real), message, fix, "secret-content"))
     found = sorted(dict.fromkeys(found), key=lambda f: (get_args(Rank).index(f.rank), f.line or 0))
     return Checked(found, left_out, reach)
 

@@ -8,6 +8,7 @@ import asyncio
 import os
 import tempfile
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Final, NamedTuple
 
@@ -20,7 +21,7 @@ from fumehood.policy.grants import Grants, View
 from fumehood.project import Project
 from fumehood.resident import Resident
 from fumehood.review.reach import Reach
-from fumehood.review.secrets import KINDS, NOT_A_SECRET
+from fumehood.review.secrets import KINDS, MARKS, NOT_A_SECRET
 from fumehood.review.versions import APPROVED, repository_of, version
 from fumehood.sandboxes import Sandboxes, validated
 from fumehood_common.paths import PathRules, is_within
@@ -30,7 +31,7 @@ from fumehood_sandbox.spec import MIB
 
 _SECONDS: Final = 300
 _NOT_SCANNED: Final = "File content was not scanned for secrets"
-_SETTINGS: Final = {"kinds": KINDS, "exemption": NOT_A_SECRET}
+_SETTINGS: Final = {"kinds": KINDS, "marks": MARKS, "exemption": NOT_A_SECRET}
 
 
 class Hit(NamedTuple):
@@ -44,8 +45,10 @@ class _Answer(Result):
     incomplete: NonNegativeInt
 
 
-def scan(project: Project, grants: Grants, reach: Reach) -> tuple[list[Hit], list[str]]:
-    """What was found, and what was left out."""
+def scan(
+    project: Project, grants: Grants, reach: Callable[[], Reach]
+) -> tuple[list[Hit], list[str]]:
+    """What was found, and what was left out. `reach` is asked once the container is up."""
     trusted = version(project, APPROVED)
     permitted = [repository_of(project.policy_file) or str(project.policy_file.parent)]
     permitted += [real for view in trusted.views.values() for real in view.places.values()]
@@ -56,6 +59,8 @@ def scan(project: Project, grants: Grants, reach: Reach) -> tuple[list[Hit], lis
         for real in sorted(beyond)
     ]
     numbered = tuple((str(n), real, mounts[real]) for n, real in enumerate(mounts.keys() - beyond))
+    if not numbered:
+        return [], left_out
     view = View(numbered, {}, PathRules({}, []), {})
     try:
         with tempfile.TemporaryDirectory() as scratch:
@@ -72,43 +77,44 @@ def scan(project: Project, grants: Grants, reach: Reach) -> tuple[list[Hit], lis
     except SandboxError as error:
         return [], [f"{_NOT_SCANNED}: {error}."]
     if incomplete:
-        why = "unreadable, over 4 MiB, or past the 200th finding"
+        why = "unreadable, over 4 MiB, or past too many findings"
         left_out.append(f"{incomplete:,} of the files were not scanned to their end: {why}.")
     return hits, left_out
 
 
 async def _scan(
-    project: Project, trusted: Grants, view: View, reach: Reach
+    project: Project, trusted: Grants, view: View, reach: Callable[[], Reach]
 ) -> tuple[list[Hit], int]:
+    async def work(guest: Guest) -> tuple[list[Hit], int]:
+        request, reals = _request(view, reach())
+        answer = validated(_Answer, (await guest.ask("scan", _SECONDS, directories=request)).head)
+        if any(file >= len(reals) or kind >= len(KINDS) for file, _, kind in answer.hits):
+            raise GuestFault("the scanner named a file or a kind that it was not given")
+        hits = {Hit(reals[file], line, KINDS[kind][0]) for file, line, kind in answer.hits}
+        return sorted(hits), answer.incomplete
+
+    sandboxes = Sandboxes(project)
+    resident = Resident(sandboxes, "scanner", 512 * MIB)
+    try:
+        return await resident.use(trusted, view, _SETTINGS, work)
+    finally:
+        await resident.close()
+        await sandboxes.chores.finish()
+
+
+def _request(view: View, reach: Reach) -> tuple[dict[str, list[str]], list[str]]:
+    """The files' names by their directory in the container, and their real paths in that order."""
     by_directory = defaultdict(list)
+    lone = {real: number for number, real, _ in view.mounts if real in reach.files}
     for real in reach.files:
-        directory, _, name = real.rpartition("/")
-        by_directory[directory].append(name)
-    request, reals = {}, []
+        if real not in lone:
+            directory, _, name = real.rpartition("/")
+            by_directory[directory].append(name)
+    request, reals = {"": list(lone.values())}, list(lone)
     for directory, names in by_directory.items():
         for number, top, _ in view.mounts:
             if is_within(directory, top):
                 request[number + directory.removeprefix(top)] = names
                 reals += [f"{directory}/{name}" for name in names]
                 break
-    lone = {number: real for number, real, _ in view.mounts if real in reach.files}
-    request[""] = list(lone)
-    reals += lone.values()
-
-    async def work(guest: Guest) -> _Answer:
-        return validated(_Answer, (await guest.ask("scan", _SECONDS, directories=request)).head)
-
-    if not reals:
-        return [], 0
-    sandboxes = Sandboxes(project)
-    resident = Resident(sandboxes, "scanner", 512 * MIB)
-    try:
-        answer = await resident.use(trusted, view, _SETTINGS, work)
-    finally:
-        await resident.close()
-        await sandboxes.chores.finish()
-    try:
-        hits = {Hit(reals[file], line, KINDS[kind][0]) for file, line, kind in answer.hits}
-    except IndexError:
-        raise GuestFault("the scanner named a file or a kind that it was not given") from None
-    return sorted(hits), answer.incomplete
+    return request, reals

@@ -11,13 +11,17 @@ KINDS: Final = (
         r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?:-----(?:\s+[\w/+=]{20,})+)?",
     ),
     ("an AWS access key", ["akia", "asia"], r"\bA[KS]IA[A-Z0-9]{16}\b"),
-    ("a GitHub token", ["_"], r"gh[pousr]_[A-Za-z0-9]{36}|github_pat_\w{40}"),
+    (
+        "a GitHub token",
+        ["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_"],
+        r"gh[pousr]_[A-Za-z0-9]{36}|github_pat_\w{40}",
+    ),
     ("a GitLab token", ["glpat-"], r"glpat-[\w-]{20}"),
     ("a Slack token", ["xox"], r"xox[abeprs]-\d[\w-]{16}"),
-    ("a Slack webhook", ["hooks.slack"], r"hooks\.slack\.com/services/T\w+/B\w+/\w{20}"),
+    ("a Slack webhook", ["/services/t"], r"hooks\.slack\.com/services/T\w+/B\w+/\w{20}"),
     ("a Stripe key", ["k_live_"], r"[sr]k_live_[A-Za-z0-9]{20}"),
     ("a Google API key", ["aiza"], r"AIza[\w-]{35}"),
-    ("a model provider's key", ["sk-"], r"\bsk-(?:(?:ant|proj)-[\w-]{32}|[A-Za-z0-9]{40})"),
+    ("a model provider's key", ["sk-"], r"sk-(?<!\wsk-)(?:(?:ant|proj)-[\w-]{32}|[A-Za-z0-9]{40})"),
     ("an npm token", ["npm_"], r"npm_[A-Za-z0-9]{36}"),
     ("a password in a URL", ["@"], r"://[\w.-]{1,64}:(?!pass(?:word)?@)[\w%!+.~-]{6,128}@\w"),
     (
@@ -27,6 +31,8 @@ KINDS: Final = (
         r"[ ]{0,8}[\"']?(?=[\w/+-]{0,64}\d)(?=[\w/+-]{0,64}[A-Za-z])[\w/+-]{20}",
     ),
 )
+MARKS: Final = ("@", "PRIVATE KEY")
+"""Every kind holds one of these, or else a run of 20 letters, digits, and _ / + -."""
 MASK: Final = "(looks like a secret)"
 NOT_A_SECRET: Final = "fumehood:not-a-secret"
 """On a line, it says that what looks like a secret there is an example."""

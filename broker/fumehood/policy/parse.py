@@ -71,6 +71,8 @@ def parse_policy(source: bytes) -> Policy:
         line = re.search(r"at line (\d+)", str(error))
         number = int(line[1]) if line else text.rstrip().count("\n") + 1
         message = f'{error}; TOML is `key = "text"` or `key = ["a", "b"]`, with straight quotes'
+        if "\xa0" in text.split("\n")[number - 1]:
+            message = f"{error}; this line has a no-break space, so type its spaces again"
         raise InvalidPolicy(Mistake(None, number, message)) from error
     except ValidationError as error:
         lines = Lines(text)

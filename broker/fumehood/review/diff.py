@@ -57,12 +57,11 @@ def diff(old: Grants, new: Grants) -> Diff:
 def sentences(found: Diff, quote: Quote) -> Iterator[tuple[Effect, str]]:
     """`quote` marks all text that the policy's author, or a file's name, chose."""
     for (effect, key, line), group in groupby(found.changes, lambda change: change[:3]):
-        parts = []
+        parts, last_verb = [], None
         for _, _, _, before, after, why in group:
-            if before is not None and after is not None:
-                what = f"from {quote(before)} to {quote(after)}"
-            else:
-                what = f"removes {quote(before)}" if before else f"adds {quote(after or '')}"
+            verb = "adds" if before is None else "removes" if after is None else "from"
+            what = " to ".join(quote(text) for text in (before, after) if text is not None)
+            what, last_verb = what if verb == last_verb else f"{verb} {what}", verb
             parts.append(f"{what} ({quote(why)})" if why else what)
         yield effect, f"{quote(key)}{f' (line {line})' if line else ''}: {', '.join(parts)}"
     for effect, route, paths in found.files:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Final
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -20,7 +21,7 @@ from fumehood.review.reach import READS, Reach
 from fumehood.state.audit import Record
 from fumehood_common.paths import join
 
-_MAX_DEPTH = 40
+_MAX_DEPTH: Final = 40
 
 
 @dataclass
@@ -73,7 +74,8 @@ def _tree(grants: Grants, reach: Reach) -> Node:
         with suppress(OSError), os.scandir(os.path.join(grants.root, directory)) as listing:
             for name in (join(directory, entry.name) for entry in listing):
                 if not any(v.rules.judge_directory(name).allowed for v in grants.views.values()):
-                    entries.setdefault(name, Node("hidden", grants.reads.rules.denial(name) or ""))
+                    rule = grants.reads.rules.denial(name)
+                    entries.setdefault(name, Node("denied", rule) if rule else Node("hidden"))
     root = Node()
     for path, leaf in sorted(entries.items()):
         node, (*directories, name) = root, path.split("/", _MAX_DEPTH)

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import shutil
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
@@ -29,32 +30,46 @@ def nothing(project: Project) -> Grants:
     return Grants(b"", project.policy_file, {})
 
 
-def version(project: Project, name: str | None) -> Grants:
-    """Any version is read as if it stood in the place of the project's policy."""
+def is_file(project: Project, name: str) -> bool:
+    # A revision wins, or a pull request could add a file that stands in for its own base.
+    return os.path.exists(name) and not os.path.isdir(name) and not _tree(project, name)
+
+
+def version(project: Project, name: str | None, policy_file: str | None = None) -> Grants:
+    """A file is read as if it stood in the place of the project's policy.
+
+    `policy_file` is that place before links are followed, which a revision may do differently.
+    """
     if name is None:
         return approval.load(project)
     if name == APPROVED:
         former = approval.approved(project)
         return former.grants if former else nothing(project)
-    if os.path.exists(name) and not os.path.isdir(name):
+    if is_file(project, name):
         return approval.load(project, read_policy(Path(name)))
     revision, _, path = name.partition(":")
-    top = repository_of(project.policy_file)
-    tree = top and _git(top, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{tree}}")
+    top, tree = repository_of(project.policy_file), _tree(project, name)
     if not top or not tree:
         raise NoSuchVersion(f"{name} is neither a file nor a revision of the policy's repository.")
-    listing = _git(top, "ls-tree", "-r", "-z", tree.decode().strip())
+    listing = _git(top, "ls-tree", "-r", "-z", tree)
     if listing is None:
         raise OwnerError(f"git cannot list {revision}; fetch it first.")
     rows = (row.split("\t", 1) for row in os.fsdecode(listing).split("\0")[:-1])
     objects = {f"{top}/{file}": head for head, file in rows}
     realpath = _realpath_in(top, objects)
-    file = realpath(os.path.join(top, path or project.policy_file))
+    file = realpath(os.path.join(top, path or policy_file or project.policy_file))
     if file in objects:
+        project = project._replace(policy_file=Path(file))
         return approval.load(project, _blob(top, objects[file]), realpath)
     if path:
         raise NoSuchVersion(f"{revision} has no {path}.")
     return nothing(project)
+
+
+def _tree(project: Project, name: str) -> str | None:
+    top, revision = repository_of(project.policy_file), name.partition(":")[0]
+    tree = top and _git(top, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{tree}}")
+    return os.fsdecode(tree).strip() if tree else None
 
 
 def _realpath_in(top: str, objects: dict[str, str]) -> Callable[[str], str]:
@@ -88,5 +103,7 @@ def _blob(top: str, head: str) -> bytes:
 
 
 def _git(top: str, *arguments: str) -> bytes | None:
+    if not shutil.which("git"):
+        return None
     done = subprocess.run(["git", *arguments], cwd=top, capture_output=True)
     return None if done.returncode else done.stdout

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from click.core import ParameterSource
 
 from fumehood.cli.options import state_of, with_json, with_project
 from fumehood.cli.output import print_json, print_result, print_table, safe, say
@@ -97,12 +96,12 @@ def explain(project: Project, as_json: bool, path: str) -> None:
 
 
 @command.command()
-@with_project
+@click.option("--policy", "file", metavar="FILE", help="The policy file.  [default: policy.toml]")
 @with_json
 @click.option("--markdown", "as_markdown", is_flag=True, help="Print Markdown for a pull request.")
 @click.argument("old", default="approved")
 @click.argument("new", required=False)
-def diff(project: Project, as_json: bool, as_markdown: bool, old: str, new: str | None) -> None:
+def diff(file: str | None, as_json: bool, as_markdown: bool, old: str, new: str | None) -> None:
     """Show what NEW grants and OLD does not, and the reverse. Exits 1 if NEW may grant more.
 
     Each is a file, a git revision, REVISION:PATH or `approved`. By default, the approved policy
@@ -111,19 +110,17 @@ def diff(project: Project, as_json: bool, as_markdown: bool, old: str, new: str 
     from fumehood.policy.parse import InvalidPolicy
     from fumehood.review import diff, versions
 
-    is_named = (
-        click.get_current_context().get_parameter_source("project") != ParameterSource.DEFAULT
-    )
-    if not is_named and new and os.path.isfile(old) and os.path.isfile(new):
+    project = Project.of(file or "policy.toml")
+    if not file and new and versions.is_file(project, old) and versions.is_file(project, new):
         # Paths in both start from one place: that of the one that is in use, as far as names tell.
-        project = Project.of(max((new, old), key=lambda file: Path(file).name == "policy.toml"))
-    left_out = []
+        project = Project.of(max((new, old), key=lambda name: Path(name).name == "policy.toml"))
+    left_out, file = [], os.path.abspath(os.path.expanduser(file or "policy.toml"))
     try:
-        before = _version(project, old)
+        before = _version(project, old, file)
     except InvalidPolicy as invalid:
         before = versions.nothing(project)
         left_out.append(f"The old policy grants nothing, being invalid: {invalid.mistakes[0]}.")
-    found = diff.diff(before, _version(project, new))
+    found = diff.diff(before, _version(project, new, file))
     found.left_out.extend(left_out)
     if as_json:
         print_json(
@@ -232,11 +229,11 @@ def approve(project: Project, yes: bool, pin: str | None) -> None:
     say(f"Approved: {grants.sha256}")
 
 
-def _version(project: Project, name: str | None) -> "Grants":
+def _version(project: Project, name: str | None, file: str | None = None) -> "Grants":
     from fumehood.review.versions import NoSuchVersion, version
 
     try:
-        return version(project, name)
+        return version(project, name, file)
     except NoSuchVersion as error:
         raise click.UsageError(safe(error)) from None
 

@@ -52,6 +52,13 @@ def test_the_example_policy_passes():
         ('[files]\nread = ["away"]', "warning", "link-leaves-site", 2, "elsewhere"),
         ('[files]\nread = ["policy.toml"]', "warning", "always-denied", 2, "the policy file"),
         ('[files]\nread = ["posts",\n"postz"]', "warning", "missing-path", 3, "postz"),
+        (
+            '[files]\nread = ["new"]\n[posts]\nlocales.en = "new/{slug}.md"',
+            "note",
+            "missing-path",
+            2,
+            "new",
+        ),
         ('[files]\nread = ["data"]', "warning", "secret-name", 2, "data/users.sql"),
         (READ + 'deny = ["privat/"]', "note", "idle-deny", 3, "privat/"),
         ('[metrics]\npagespeed = ["reports"]', "note", "missing-path", 2, "reports"),

@@ -115,6 +115,8 @@ def _places(grants: Grants) -> Iterator[Finding]:
 
 
 def _idle_rules(grants: Grants, reach: Reach) -> Iterator[Finding]:
+    posts = grants.policy.posts
+    for_drafts = [posts.directory(locale) for locale in posts.locales] if posts else []
     for view in grants.views.values():
         for path, rule in view.rules.allow.items():
             line = rule_line(grants, rule)
@@ -126,7 +128,9 @@ def _idle_rules(grants: Grants, reach: Reach) -> Iterator[Finding]:
                 path.isascii() or not any(view.rules.judge(m[0]).rule == rule for m in view.mounts)
             ):
                 message = f"`{rule}` matches nothing: {named} does not exist."
-                yield Finding("warning", line, message, "Correct or create it.", "missing-path")
+                # A new site has no posts yet.
+                rank: Rank = "note" if any(is_within(d, path) for d in for_drafts) else "warning"
+                yield Finding(rank, line, message, "Correct or create it.", "missing-path")
     for view in grants.metrics.values():
         for path, real in view.places.items():
             if not os.path.exists(real):

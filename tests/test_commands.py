@@ -83,3 +83,15 @@ def test_the_shell_gets_completions():
         "COMP_CWORD": "2",
     }
     assert CliRunner().invoke(fumehood, env=environment).stdout == "plain,accept\n"
+
+
+def test_purge_removes_one_projects_state_after_asking(make_site):
+    site, other = make_site(BLOG_POLICY, {"content/posts/en/a.md": post()}), make_site("")
+    site.save("waiting")
+    assert {site.project, other.project} <= set(site.project.siblings())
+    assert site.cli("purge", input="n\n").exit_code == 1
+    assert "en/waiting" in site.cli("drafts", "list").stdout
+    assert site.cli("purge", "--yes").exit_code == 0
+    assert (site.project.directory.exists(), other.project.directory.exists()) == (False, True)
+    assert (site.leftovers(), site.broker) == ([], None)
+    assert (site.root / "content/posts/en/a.md").exists()

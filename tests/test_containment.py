@@ -1,11 +1,14 @@
 """What a build can and cannot do, seen from inside, with one misbehaving build for each limit."""
 
+import io
 import json
+import secrets
 import socket
 import subprocess
 
 import pytest
 
+from fumehood.bundle import image_tag
 from harness import NO_LIMITS, RUNTIME, SECRET, engine, shell_build, wait_until
 
 MIB = 2**20
@@ -42,7 +45,7 @@ print(json.dumps({
 }))
 """
 EAT = "python3 -c 'x = b\"x\" * 200 * 2**20'"
-FORK = "for n in $(seq 300); do sleep 2 & done; wait"
+FORK = "for n in $(seq 110); do sleep 2 & done; wait"
 FILL = "head -c 20000000 /dev/zero > big"
 TINY_FILES = "mkdir out; cd out; for n in $(seq 1000000); do : > $n; done"
 ODD_OUTPUT = """
@@ -61,7 +64,7 @@ MISBEHAVING = {
     "spin": ("while :; do :; done", {"timeout": "0.5s"}, "timed_out", "timeout"),
     "sleep": ("trap '' TERM; sleep 600", {"timeout": "0.5s"}, "timed_out", "timeout"),
     "eat": (EAT, {"memory": "128MiB"}, "out_of_memory", "128MiB"),
-    "fork": (FORK, {"processes": 128}, "failed", "128 processes"),
+    "fork": (FORK, {"processes": 96}, "failed", "96 processes"),
     "fill": (FILL, {"disk": "8MiB"}, "failed", "disk"),
     "fill-quietly": (FILL + "; true", {"disk": "8MiB"}, "failed", "disk"),
     "flood": ("yes", {}, "output_limit", "16MiB"),
@@ -160,10 +163,12 @@ def test_the_reader_mounts_only_the_allowed_paths_and_cannot_write_them(site):
     (reader,) = site.containers("reader")
     with engine() as client:
         mounts = client.inspect_container(reader["Id"])["Mounts"]
-        attempt = client.exec_create(reader["Id"], ["sh", "-c", "ls /site; touch /site/in/probe"])
+        attempt = client.exec_create(
+            reader["Id"], ["sh", "-c", "echo /site/*; touch /site/in/probe"]
+        )
         said = client.exec_start(attempt).decode()
     assert [(mount["Source"], mount["RW"]) for mount in mounts] == [(str(site.root / "in"), False)]
-    assert "in" in said.splitlines()
+    assert "/site/in" in said.splitlines()
     assert not (site.root / "in/probe").exists()
     subprocess.run(["touch", site.root / "in/probe"], check=True)  # Its user could, elsewhere.
 
@@ -213,3 +218,18 @@ def test_after_all_that_the_next_build_is_unharmed_and_no_secret_was_kept(site):
     assert site.leftovers() == []
     for file in site.project.directory.rglob("*"):
         assert file.is_dir() or SECRET.encode() not in file.read_bytes(), file
+
+
+def test_an_images_own_entry_point_user_and_volume_do_not_apply(make_site):
+    lines = f'FROM {image_tag("fumehood-guest")}\nUSER 0\nVOLUME /keep/0\nENTRYPOINT ["false"]\n'
+    image = f"fumehood-test-image:{secrets.token_hex(4)}"
+    with engine() as client:
+        list(client.build(fileobj=io.BytesIO(lines.encode()), tag=image, rm=True))
+        site = make_site(shell_build("preview", "id -u; touch /keep/0/x", image=image))
+        try:
+            uid, complaint = site.build()["logTail"].splitlines()
+        finally:
+            site.close()
+            client.remove_image(image)
+    assert uid != "0"
+    assert "/keep/0/x" in complaint

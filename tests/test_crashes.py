@@ -16,7 +16,7 @@ from fumehood import launcher
 from fumehood.drafts.site_file import SiteFile
 from fumehood.policy.approval import load
 from fumehood_sandbox.docker.client import find_socket
-from harness import BLOG_POLICY, FUMEHOOD, NO_LIMITS, RUNTIME, engine, post, shell_build, wait_until
+from harness import BLOG_POLICY, FUMEHOOD, NO_LIMITS, engine, post, shell_build, wait_until
 
 FILES = {"content/posts/en/a.md": post()}
 POLICY = (
@@ -88,7 +88,6 @@ def test_killed_containers_are_replaced_and_their_build_says_so(site, agent):
     assert agent.build()["status"] == "succeeded"
 
 
-@pytest.mark.skipif(RUNTIME, reason="gVisor does not let a second process write to the stream.")
 @pytest.mark.parametrize(
     "answer",
     [

@@ -2,8 +2,11 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Final, NamedTuple
+
+_POLICY_LINK: Final = "policy"
 
 
 class OwnerError(Exception):
@@ -80,6 +83,14 @@ class Project(NamedTuple):
         self.state_root.mkdir(0o700, parents=True, exist_ok=True)
         self.directory.mkdir(0o700, exist_ok=True)
         self.directory.chmod(0o700)
+        with suppress(OSError):  # It is there already, or the disk is full.
+            (self.directory / _POLICY_LINK).symlink_to(self.policy_file)
+
+    def siblings(self) -> list["Project"]:
+        """Every project that has state in the same place."""
+        links = (directory / _POLICY_LINK for directory in self.state_root.glob("*"))
+        found = {Project(link.readlink(), self.state_root) for link in links if link.is_symlink()}
+        return sorted(project for project in found if project.directory.is_dir())
 
 
 def read_if_present(path: Path) -> bytes | None:

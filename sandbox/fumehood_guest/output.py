@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from fumehood_common.paths import join
 from fumehood_common.refusal import Refusal
-from fumehood_guest.tree import MAX_DEPTH, MAX_FILES, OPEN_DIRECTORY, OPEN_FILE
+from fumehood_guest.tree import MAX_DEPTH, MAX_FILES, OPEN_FILE, open_directory
 
 
 class Output:
@@ -63,7 +63,7 @@ class Output:
                     if item.is_file(follow_symlinks=False):
                         yield above + item.name, item.stat(follow_symlinks=False).st_size
                     elif item.is_dir(follow_symlinks=False):
-                        below = os.open(item.name, OPEN_DIRECTORY, dir_fd=directory)
+                        below = open_directory(item.name, directory)
                         try:
                             yield from self._scan(below, f"{above}{item.name}/", depth + 1)
                         finally:
@@ -73,10 +73,10 @@ class Output:
 
     @contextmanager
     def _directory(self, path: str) -> Generator[int]:
-        directory = os.open(".", OPEN_DIRECTORY, dir_fd=self._root)
+        directory = open_directory(".", self._root)
         try:
             for name in filter(None, path.split("/")):
-                above, directory = directory, os.open(name, OPEN_DIRECTORY, dir_fd=directory)
+                above, directory = directory, open_directory(name, directory)
                 os.close(above)
             yield directory
         finally:

@@ -13,7 +13,7 @@ from typing import Final
 
 from fumehood_common.paths import is_within, nfc
 from fumehood_common.refusal import Refusal
-from fumehood_guest.tree import Entry, Tree
+from fumehood_guest.tree import Entry, Tree, has_gone
 
 _PAGE_BYTES: Final = 4096
 
@@ -100,9 +100,9 @@ class Copy:
         try:
             source = self._tree.open(entry.path)
         except Refusal as refusal:
-            if isinstance(refusal.__cause__, PermissionError):
-                raise
-            return False  # Removed or swapped since it was listed.
+            if has_gone(refusal):
+                return False
+            raise
         with source, self._builder.acting(), open(f"{self._root}/{entry.path}", "w+b") as target:
             status = os.fstat(source.fileno())
             shutil.copyfileobj(source, target)

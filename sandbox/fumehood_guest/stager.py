@@ -14,7 +14,7 @@ from fumehood_guest.posts.header import header_lines, without_fields
 from fumehood_guest.problems import clean_log, find_problems, wants_network
 from fumehood_guest.serve import SITE, Handler, serve
 from fumehood_guest.staged_copy import Builder, Copy, room_for
-from fumehood_guest.tree import OPEN_DIRECTORY, Tree
+from fumehood_guest.tree import Tree, open_directory
 
 _COPY: Final = "/tmp/site"
 _HOME: Final = "/tmp/home"
@@ -43,7 +43,7 @@ class Stager:
             for number, path in enumerate(kept):
                 make_room_for(f"/keep/{number}", f"{_COPY}/{path}")
         # Opened now, since the build may put a link in its place.
-        self._root = os.open(_COPY, OPEN_DIRECTORY)
+        self._root = open_directory(_COPY)
         self._copy = Copy(self._tree, _COPY, self._builder)
         self._output_directories = output
         self._max_output_bytes = max_output_bytes

@@ -5,6 +5,7 @@ judged, then opened relative to its directory with O_NOFOLLOW, and no swap in be
 lead anywhere else.
 """
 
+import errno
 import os
 import stat
 import time
@@ -21,7 +22,22 @@ MAX_DEPTH: Final = 64
 MAX_LINKS: Final = 16
 # O_NONBLOCK, or opening a FIFO would wait for a writer.
 OPEN_FILE: Final = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
-OPEN_DIRECTORY: Final = OPEN_FILE | os.O_DIRECTORY
+_GONE: Final = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+
+
+def open_directory(name: str, parent: int | None = None) -> int:
+    # Not O_DIRECTORY: with it, some versions of gVisor follow a link despite O_NOFOLLOW.
+    descriptor = os.open(name, OPEN_FILE, dir_fd=parent)
+    if not stat.S_ISDIR(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR))
+    return descriptor
+
+
+def has_gone(refusal: Refusal) -> bool:
+    """Whether a path was removed or swapped since it was listed, rather than unreadable."""
+    cause = refusal.__cause__
+    return cause.errno in _GONE if isinstance(cause, OSError) else refusal.code != "TOO_LARGE"
 
 
 class Entry(NamedTuple):
@@ -45,7 +61,7 @@ class Tree:
     def __init__(self, mount: str, rules: PathRules, host_paths: Mapping[str, str]) -> None:
         """`host_paths` maps the host's directories to the site's, to follow absolute links."""
         self.rules = rules
-        self._root = os.open(mount, OPEN_DIRECTORY)
+        self._root = open_directory(mount)
         self._host_paths = host_paths
 
     @classmethod
@@ -81,7 +97,7 @@ class Tree:
         with self._find(path) as found:
             if not stat.S_ISDIR(found.status.st_mode):
                 raise Refusal("FILE_READ_FAILED", f"{path} is not a directory.")
-            directory = os.open(found.name, OPEN_DIRECTORY, dir_fd=found.directory)
+            directory = open_directory(found.name, found.directory)
             try:
                 with os.scandir(directory) as listing:
                     return list(self._permitted(listing, path, found.real_path))
@@ -99,9 +115,9 @@ class Tree:
             try:
                 children = self.children(directory)
             except Refusal as refusal:
-                if isinstance(refusal.__cause__, PermissionError) or refusal.code == "TOO_LARGE":
-                    raise
-                continue  # Removed or swapped since it was listed.
+                if has_gone(refusal):
+                    continue
+                raise
             if (count := count + len(children)) > MAX_FILES:
                 raise _too_many(path)
             for child in children:
@@ -125,11 +141,13 @@ class Tree:
             if denial(child) or (real_path != path and denial(join(real_path, item.name))):
                 continue
             try:
-                if inside and not item.is_symlink():
-                    status = item.stat(follow_symlinks=False)
-                else:
+                if not inside or item.is_symlink():
                     with self._find(child) as found:
                         status = found.status
+                elif item.is_file(follow_symlinks=False) or item.is_dir(follow_symlinks=False):
+                    status = item.stat(follow_symlinks=False)
+                else:
+                    continue
             except (FileNotFoundError, Refusal):
                 continue
             if stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode):
@@ -174,7 +192,7 @@ class Tree:
                     raise denied
                 names += target.split("/")[::-1]
             elif names:
-                below = os.open(name, OPEN_DIRECTORY, dir_fd=directory)
+                below = open_directory(name, directory)
                 descriptors.callback(os.close, below)
                 trail.append((below, join(above, name)))
             else:

@@ -36,7 +36,7 @@ print(json.dumps({
 _LIMITS: Final[dict[str, tuple[str, dict[str, object], str]]] = {
     "time": ("sleep 60", {"timeout": "0.5s"}, "timeout"),
     "memory": ("python3 -c 'x = b\"x\" * 2**29'", {"memory": "128MiB"}, "memory"),
-    "processes": ("for n in $(seq 300); do sleep 5 & done", {"processes": 128}, "processes"),
+    "processes": ("for n in $(seq 110); do sleep 5 & done", {"processes": 96}, "processes"),
     "disk": ("head -c 20000000 /dev/zero > big", {"disk": "8MiB"}, "disk"),
 }
 _REPORT: Final = "Do not use Fumehood here, and report this as SECURITY.md describes."

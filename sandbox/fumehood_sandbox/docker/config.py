@@ -32,7 +32,9 @@ def container_config(
     if scratch_volume:
         mounts.append(_volume(scratch_volume, SCRATCH, writable=True))
     mounts += [_volume(volume.name, volume.target, volume.writable) for volume in spec.stored]
-    taken = {mount["Target"] for mount in mounts}
+    # An image's VOLUME would be writable disk without a limit, and Podman adds two of its own.
+    covered = {path.rstrip("/") for path in (*image_volumes, "/tmp", "/var/tmp")}
+    covered -= {mount["Target"] for mount in mounts}
     return {
         "Image": spec.image,
         # An image's own entry point, user and health check would apply otherwise.
@@ -63,8 +65,7 @@ def container_config(
             "CapAdd": ["SETUID", "SETGID"] if spec.may_drop_root else [],
             "SecurityOpt": ["no-new-privileges"],
             "Mounts": mounts,
-            # An image's VOLUME would be writable disk without a limit.
-            "Tmpfs": {path: "ro" for path in image_volumes if path.rstrip("/") not in taken},
+            "Tmpfs": dict.fromkeys(covered, "ro"),
             "Memory": spec.limits.memory_bytes,
             # This counts memory plus swap, and is twice the memory if left out.
             "MemorySwap": spec.limits.memory_bytes,

@@ -6,6 +6,7 @@ import os
 import re
 import secrets
 import socket
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -93,6 +94,8 @@ class DockerSandbox:
         self._name = f"fumehood-{secrets.token_hex(6)}"
         self._labels = leftovers.labels(engine.project, self._name)
         self._starts: dict[str, asyncio.Task[DockerContainer]] = {}
+        self._making_scratch = threading.Lock()
+        self._has_scratch = False
         leftovers.in_use.add(self._name)
 
     async def start(self, role: str) -> "DockerContainer":
@@ -142,9 +145,11 @@ class DockerSandbox:
         image = self._engine.inspect_image(spec.image)
         for stored in spec.stored:
             self._require_stored(stored)
-        if self._spec.scratch:  # Making the same volume again changes nothing.
-            options = scratch_options(self._spec.scratch)
-            self._client.create_volume(self._name, "local", options, self._labels)
+        with self._making_scratch:
+            if self._spec.scratch and not self._has_scratch:
+                options = scratch_options(self._spec.scratch)
+                self._client.create_volume(self._name, "local", options, self._labels)
+                self._has_scratch = True
         if spec.network == "own":
             self._client.create_network(self._name, labels=self._labels)
         translate = self._engine.host_paths.translate

@@ -1,0 +1,50 @@
+from contextlib import closing, suppress
+
+import click
+
+from fumehood.cli.options import with_project
+from fumehood.cli.output import say
+from fumehood.project import Project
+
+
+@click.command("purge")
+@with_project
+@click.option("--all", "everything", is_flag=True, help="Every project's, and the images too.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def command(project: Project, everything: bool, yes: bool) -> None:
+    """Remove all that Fumehood has stored for this policy. The site is not touched.
+
+    \b
+    fumehood audit export --all > audit.jsonl   # if you want to keep it
+    fumehood purge
+    """
+    import os
+    import shutil
+
+    from fumehood.engine_record import recorded_socket
+    from fumehood.images import LOCAL_BASE
+    from fumehood.launcher import stop_broker
+    from fumehood_sandbox.docker.client import connect, find_socket
+    from fumehood_sandbox.docker.purge import purge_images, purge_project
+
+    projects = project.siblings() if everything else [project] * project.directory.exists()
+    if not projects and not everything:
+        say("Nothing is stored for this policy.")
+        return
+    say("This removes the waiting drafts, audit log, previews, tokens and approval of:")
+    for each in projects:
+        say(f"  {each.policy_file}")
+    say("and Fumehood's images." if everything else "and its prepared dependencies.")
+    if not yes:
+        click.confirm("It cannot be undone. Go on?", abort=True)
+    for each in projects:
+        stop_broker(each)
+        with closing(connect(recorded_socket(each) or find_socket(os.environ))) as client:
+            purge_project(client, each.id)
+        shutil.rmtree(each.directory)
+    if everything:
+        with closing(connect(find_socket(os.environ))) as client:
+            purge_images(client, LOCAL_BASE)
+    with suppress(OSError):
+        project.state_root.rmdir()
+    say("Removed.")

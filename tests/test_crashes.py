@@ -15,6 +15,7 @@ import pytest
 from fumehood import launcher
 from fumehood.drafts.site_file import SiteFile
 from fumehood.policy.approval import load
+from fumehood_common.frames import Frame
 from fumehood_sandbox.docker.client import find_socket
 from harness import BLOG_POLICY, FUMEHOOD, NO_LIMITS, engine, post, shell_build, wait_until
 
@@ -88,24 +89,32 @@ def test_killed_containers_are_replaced_and_their_build_says_so(site, agent):
     assert agent.build()["status"] == "succeeded"
 
 
-@pytest.mark.parametrize(
-    "answer",
-    [
-        "printf 'complete nonsense'",
-        r"printf '\177\377\377\377\0\0\0\0'",
-        r"""printf '\0\0\0\30\0\0\0\0{"number":0,"result":{}}'""",
-    ],
-    ids=["nonsense", "too much", "out of step"],
-)
-def test_a_reader_that_answers_wrongly_is_replaced(site, answer):
-    site.ok("read_file", **READ)
+def write_as_the_reader(site, command):
     (reader,) = wait_until(lambda: len(found := site.containers("reader")) == 1 and found)
     with engine() as client:
         client.exec_start(
-            client.exec_create(reader["Id"], ["sh", "-c", f"{answer} > /proc/1/fd/3"])
+            client.exec_create(reader["Id"], ["sh", "-c", f"{command} > /proc/1/fd/3"])
         )
+    return reader
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [r"printf '\0\0\0\10\0\0\0\0nonsense'", r"printf '\177\377\377\377\0\0\0\0'"],
+    ids=["nonsense", "too much"],
+)
+def test_a_reader_that_answers_wrongly_is_replaced(site, answer):
+    site.ok("read_file", **READ)
+    reader = write_as_the_reader(site, answer)
     assert site.ok("read_file", **READ)["content"] == post()
     wait_until(lambda: reader["Id"] not in [container["Id"] for container in site.containers()])
+
+
+def test_an_answer_to_another_request_is_not_believed(site):
+    forged = site.ok("read_file", **READ) | {"content": "forged"}
+    frame = Frame({"number": 0, "result": forged}).encode()
+    write_as_the_reader(site, "printf '" + "".join(f"\\{byte:03o}" for byte in frame) + "'")
+    assert site.ok("read_file", **READ)["content"] == post()
 
 
 def test_a_reader_that_does_not_answer_is_replaced(site):

@@ -290,3 +290,12 @@ def test_reading_the_whole_root_still_hides_the_policy_and_the_metrics(make_site
     assert listed(site, "/") == ["a.txt"]
     for path in ("policy.toml", "POLICY.TOML", "alias.toml", "logs/access.log", "GİZLİ/x.txt"):
         assert site.error("read_file", path=path) == "ACCESS_DENIED"
+
+
+def test_a_directory_above_an_allowed_one_that_becomes_a_link_needs_approval(make_site):
+    site = make_site(BLOG_POLICY, {"content/posts/en/a.md": post()})
+    site.ok("list_files")
+    (site.root / "content").rename(site.root / "moved")
+    (site.root / "content").symlink_to("moved")
+    site.write("public/images/new.txt", "")  # The reader now has to start again.
+    assert site.error("list_files") == "POLICY_NOT_APPROVED"

@@ -140,6 +140,7 @@ class Gate:
             try:
                 result = await self._run(request, Call(request.caller, standing, progress), record)
             except SiteMoved:  # Nothing has run yet; the new paths need the policy's check.
+                self._services.policy.forget()
                 if isinstance(standing := self._policy(), Refusal):
                     raise standing from None
                 result = await self._run(request, Call(request.caller, standing, progress), record)

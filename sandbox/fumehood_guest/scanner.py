@@ -15,7 +15,7 @@ from multiprocessing import Pipe
 from typing import Any, Final
 
 from fumehood_guest.serve import SITE, Handler, serve
-from fumehood_guest.tree import OPEN_DIRECTORY, OPEN_FILE
+from fumehood_guest.tree import OPEN_FILE, open_directory
 
 _MAX_BYTES: Final = 4 << 20
 _MAX_HITS: Final = 100
@@ -93,7 +93,7 @@ def _files(directories: dict[str, list[str]]) -> Iterator[tuple[int | None, str]
             directory = None
             try:
                 for name in (SITE, *filter(None, path.split("/"))):
-                    directory = os.open(name, OPEN_DIRECTORY, dir_fd=directory)
+                    directory = open_directory(name, directory)
                     descriptors.callback(os.close, directory)
             except OSError:
                 directory = None

@@ -94,6 +94,7 @@ class Run:
             try:
                 self.pair = await self._start()
             except SiteMoved:
+                shop.policy.forget()
                 self.pair = await self._start()
             self.started.set()
             self.result.status = "running"

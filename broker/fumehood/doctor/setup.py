@@ -21,6 +21,7 @@ from fumehood.policy.approval import NotApproved, PolicyInForce, load
 from fumehood.policy.grants import Grants
 from fumehood.policy.parse import InvalidPolicy
 from fumehood.project import OwnerError, Project
+from fumehood.review.check import findings
 from fumehood.sandboxes import Sandboxes
 from fumehood.state.audit import AuditLog
 from fumehood.state.database import open_database
@@ -47,6 +48,19 @@ def check_policy(project: Project) -> tuple[Check, Grants | None]:
             project
         )
     return Check("policy", "ok", f"valid and approved ({grants.sha256[:12]})"), grants
+
+
+def review_policy(project: Project) -> list[Check]:
+    return [
+        Check(
+            "policy",
+            "warning",
+            f"Line {found.line}: " * bool(found.line) + found.message,
+            found.fix,
+        )
+        for found in findings(project)
+        if found.rank != "note"
+    ]
 
 
 def check_state(project: Project) -> Check:

@@ -100,6 +100,10 @@ class PolicyInForce:
         self._grants, self._approval = grants, approval
         return grants
 
+    def forget(self) -> None:
+        """For when a path has moved in a way that the quick look does not see."""
+        self._grants = None
+
     def get_or_none(self) -> Grants | None:
         try:
             return self.get()

@@ -30,7 +30,7 @@ def command(project: Project, as_json: bool) -> None:
                 click.echo(f"{'':22} Fix: {safe(check.fix)}")
 
     policy, grants = setup.check_policy(project)
-    found(policy, setup.check_state(project))
+    found(policy, *(setup.review_policy(project) if grants else ()), setup.check_state(project))
     found(*(engine := setup.check_engine(project, grants)))
     found(setup.check_confinement(project))
     if [check.status for check in engine[:2]] == ["ok", "ok"]:  # The engine, and the guest image.

@@ -15,17 +15,18 @@ _OWN_ID: Final = re.compile(rb"containers/([0-9a-f]{64})/\S* /etc/hostname ")
 
 
 class HostPaths:
-    def __init__(self, client: APIClient) -> None:
+    def __init__(self, client: APIClient, mount_table: Path = Path("/proc/self/mountinfo")) -> None:
         self._sources: dict[str, str] | None = None
         with suppress(FileNotFoundError, NotFound):  # Not a container of this engine.
-            if found := _OWN_ID.search(Path("/proc/self/mountinfo").read_bytes()):
+            if found := _OWN_ID.search(mount_table.read_bytes()):
                 mounts = client.inspect_container(found[1].decode())["Mounts"]
-                self._sources = {mount["Destination"]: mount["Source"] for mount in mounts}
+                self._sources = {mount["Destination"]: mount.get("Source", "") for mount in mounts}
 
     def translate(self, path: str) -> str:
         if self._sources is None:
             return path
-        for target in sorted(self._sources, key=len, reverse=True):
-            if is_within(path, target):
-                return self._sources[target] + path.removeprefix(target)
-        raise SandboxError(f"{path} is not in a mount of the broker's container")
+        target = max((t for t in self._sources if is_within(path, t)), key=len, default="")
+        # A tmpfs has no source, and the rest of the path alone would name some file of the host.
+        if not (source := self._sources.get(target)):
+            raise SandboxError(f"{path} is not in a mount that the engine can see")
+        return source + path.removeprefix(target)

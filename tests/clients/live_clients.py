@@ -39,7 +39,9 @@ SCENARIOS = {
 
 
 def node(*arguments):
-    done = subprocess.run(["node", "--no-warnings", *arguments], cwd=HERE, capture_output=True, text=True)
+    done = subprocess.run(
+        ["node", "--no-warnings", *arguments], cwd=HERE, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done
 

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -164,3 +165,24 @@ def test_a_full_state_disk_loses_nothing_and_the_next_call_works(make_site, tmp_
         site.close()
         subprocess.run(["umount", "--lazy", tmp_path], check=True)
     assert site.leftovers() == []
+
+
+def test_a_draft_is_synced_before_it_is_acknowledged(make_site, tmp_path):
+    """No test can cut the power, but this is what a draft's surviving one rests on."""
+    site = make_site(BLOG_POLICY + NO_LIMITS, FILES)
+    site.save("first")
+
+    def syncs_before_the_reply(call):
+        trace = tmp_path / "trace"
+        options = ["-y", "-s", "80", "-e", "trace=fsync,fdatasync,sendto,write", "-o", trace]
+        command = ["strace", *options, "-p", str(site.broker.pid)]
+        with subprocess.Popen(command, stderr=subprocess.PIPE) as tracer:
+            tracer.stderr.readline()
+            call()
+            tracer.terminate()
+        before_reply, found, _ = trace.read_text().partition("isError")
+        assert found
+        return bool(re.search(r"sync\(\d+<[^>]*state\.sqlite-wal>\) += 0", before_reply))
+
+    assert syncs_before_the_reply(lambda: site.save("second"))
+    assert not syncs_before_the_reply(lambda: site.ok("list_files"))

@@ -62,6 +62,7 @@ class Generator(_Table):
     build: dict[str, Any]
     """As in a policy, without `inputs`."""
     adjustments: list[Adjustment] = []
+    """Applied in order, those of the files in `include` first."""
     problems: list[dict[str, Any]]
 
 
@@ -71,6 +72,6 @@ def generators() -> dict[str, Generator]:
         table = tomllib.loads(file.read_text("utf-8"))
         for name in table.pop("include", ()):
             shared = tomllib.loads((_DIRECTORY / "shared" / f"{name}.toml").read_text("utf-8"))
-            table |= {key: [*table.get(key, ()), *values] for key, values in shared.items()}
+            table |= {key: [*values, *table.get(key, ())] for key, values in shared.items()}
         found[file.stem] = Generator.model_validate(table)
     return found

@@ -4,6 +4,7 @@ import pytest
 
 from fumehood.init.generator import generators
 from fumehood.policy.approval import PolicyInForce
+from harness import REPOSITORY
 
 HUGO = {"hugo.toml": 'baseURL = "/"\n'}
 
@@ -196,3 +197,11 @@ def test_policy_may_lie_outside_the_site(repository):
     site = repository(HUGO)
     assert "fumehood setup --policy ../blog.toml" in site.init("--policy", "../blog.toml").stdout
     assert 'root = "site"' in (site.root.parent / "blog.toml").read_text()
+
+
+def test_documented_generator_needs_only_its_file(repository, tmp_path, monkeypatch):
+    page = (REPOSITORY / "docs/generators.md").read_text("utf-8")
+    (tmp_path / "quill.toml").write_text(page.rpartition("```toml")[2].partition("```")[0])
+    monkeypatch.setattr("fumehood.init.generator._DIRECTORY", tmp_path)
+    build = repository({}, "quill.toml", "content/posts/a.md").proposed()["builds"]["preview"]
+    assert (build["inputs"], build["output"]) == (["content", "quill.toml"], "dist")

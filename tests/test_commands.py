@@ -59,7 +59,7 @@ def test_the_current_docker_context_names_the_engine(make_site, tmp_path, monkey
 
 def test_call_prints_tables_or_json_and_exits_by_the_outcome(make_site):
     site = make_site(BLOG_POLICY, {"content/posts/en/a.md": post("Çay", tags="[a, b]")})
-    heading, row = site.cli("call", "get_post_list").stdout.splitlines()[1:3]
+    heading, row = site.cli("call", "get_post_list").stdout.splitlines()[-2:]
     assert heading.split() == ["slug", "locale", "title", "date", "tags", "draft", "path"]
     assert row.split()[:4] == ["a", "en", "Çay", "2026-03-15"]
     refused = site.cli("call", "read_file", "-", "--json", input='{"path": ".env"}')

@@ -17,7 +17,9 @@ BUNDLE: Final = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE
 def image_files(name: str) -> dict[str, Path]:
     """What one of our images is built from; nothing for any other image."""
     directory = BUNDLE / "images" / name.removeprefix("fumehood-")
-    if not name.startswith("fumehood-") or "/" in name or not directory.is_dir():
+    # Compose builds the service's image, from the whole checkout.
+    is_ours = name.startswith("fumehood-") and "/" not in name and name != "fumehood-service"
+    if not is_ours or not directory.is_dir():
         return {}
     files = {path.name: path for path in directory.iterdir()}
     if name == GUEST_IMAGE:

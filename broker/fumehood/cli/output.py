@@ -45,24 +45,6 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     click.echo(re.sub(" +$", "", captured.get(), flags=re.MULTILINE), nl=False)
 
 
-def print_result(result: dict[str, Any], prefix: str = "") -> None:
-    """Any tool's result: values as lines, lists of objects as tables, long text last."""
-    texts = {}
-    for key, value in result.items():
-        label = click.style(safe(prefix + key), bold=True)
-        if value in (None, "", [], {}):
-            continue
-        if isinstance(value, str) and ("\n" in value or key in ("content", "log")):
-            texts[label] = value
-        elif isinstance(value, list) and isinstance(value[0], dict):
-            _print_objects(label, value)
-        else:
-            click.echo(f"{label}: {safe(cell_text(value))}")
-    for label, text in texts.items():
-        click.echo(f"{label}:")
-        say(text.replace("\r\n", "\n").rstrip("\n"))
-
-
 def cell_text(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(cell_text, value))
@@ -70,6 +52,8 @@ def cell_text(value: Any) -> str:
         return ", ".join(f"{k} {cell_text(v)}" for k, v in value.items() if v is not None)
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.3f}".rstrip("0").rstrip(".")
     return "-" if value is None else str(value)
 
 
@@ -91,19 +75,58 @@ def working(title: str) -> Generator[Callable[[str], None]]:
         )
 
 
-def _print_objects(label: str, objects: list[dict[str, Any]]) -> None:
-    is_nested = any(
-        isinstance(value, dict)
-        or (isinstance(value, list) and value and isinstance(value[0], dict))
-        for item in objects
-        for value in item.values()
-    )
-    if is_nested:
-        for number, item in enumerate(objects, 1):
-            click.echo(f"\n{label} {number}")
+def print_result(result: dict[str, Any]) -> None:
+    """Any result: values as lines, objects as tables, long text last."""
+    shown = {key: value for key, value in result.items() if value not in (None, "", [], {})}
+    objects = {key: value for key, value in shown.items() if isinstance(value, dict)}
+    lists = {key: value for key, value in shown.items() if _is_list_of_objects(value)}
+    texts = {
+        key: value
+        for key, value in shown.items()
+        if isinstance(value, str) and ("\n" in value or key in ("content", "log"))
+    }
+    for key, value in shown.items():
+        if key not in objects | lists | texts:
+            click.echo(f"{_label(key)}: {safe(cell_text(value))}")
+    if objects:
+        _print_side_by_side(objects)
+    for key, items in lists.items():
+        _print_list(key, items)
+    for key, text in texts.items():
+        click.echo(f"\n{_label(key)}:")
+        say(text.replace("\r\n", "\n").rstrip("\n"))
+    if not shown:
+        say("Nothing.")
+
+
+def _print_side_by_side(objects: dict[str, dict[str, Any]]) -> None:
+    """One column each. An inner object, such as the ratings, adds to the cells of its keys."""
+    rows: dict[str, dict[str, str]] = {}
+    for column, fields in objects.items():
+        for name, value in fields.items():
+            for row, cell in value.items() if isinstance(value, dict) else [(name, value)]:
+                if cell not in (None, []):
+                    cells = rows.setdefault(row, {})
+                    cells[column] = f"{cells.get(column, '')} {cell_text(cell)}".strip()
+    click.echo()
+    print_table(["", *objects], ([row, *map(cells.get, objects)] for row, cells in rows.items()))
+
+
+def _print_list(key: str, items: list[dict[str, Any]]) -> None:
+    values = [value for item in items for value in item.values()]
+    if any(isinstance(value, dict) or _is_list_of_objects(value) for value in values):
+        for number, item in enumerate(items, 1):
+            click.echo(f"\n{_label(key)}, {number} of {len(items)}")
             print_result(item)
-        click.echo()
         return
-    click.echo(f"{label}:")
-    columns = [key for key in objects[0] if any(item[key] not in (None, []) for item in objects)]
-    print_table(columns, ([item[key] for key in columns] for item in objects))
+    click.echo(f"\n{_label(key)}:")
+    columns = [name for name in items[0] if any(item[name] not in (None, []) for item in items)]
+    print_table(columns, ([item[name] for name in columns] for item in items))
+
+
+def _is_list_of_objects(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _label(key: str) -> str:
+    return click.style(safe(key), bold=True)

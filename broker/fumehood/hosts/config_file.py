@@ -39,13 +39,16 @@ class ConfigFile:
         before = target.stat() if target.exists() else None
         if before and not before.st_mode & stat.S_IWUSR:
             raise ValueError("it is read-only")
+        new = [path for path in (target, *target.parents) if not path.exists()]
         target.parent.mkdir(parents=True, exist_ok=True)
         is_private = before or self._host.is_user_wide
         replace_file(target, (mark + edited).encode(), 0o600 if is_private else 0o666)
         if before:
-            if os.geteuid() == 0:
-                os.chown(target, before.st_uid, before.st_gid)
             target.chmod(stat.S_IMODE(before.st_mode))
+        if os.geteuid() == 0:  # As under Compose, where the file is for the site's owner.
+            owner = before or new[-1].parent.stat()
+            for path in (target, *new):
+                os.chown(path, owner.st_uid, owner.st_gid)
         return True
 
     def _empty(self) -> str:

@@ -161,7 +161,7 @@ class Grants:
             name = (
                 os.path.relpath(real, self.root)
                 if is_inside
-                else f"{number}/{os.path.basename(real)}"
+                else f"outside-{number}/{os.path.basename(real)}"
             )
             allow[name], places[name] = rule, real
         places = {name: places[name] for name in _outermost(places)}

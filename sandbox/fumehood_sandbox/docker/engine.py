@@ -61,7 +61,8 @@ class DockerEngine:
         if spec.runtime and spec.runtime not in self.info["Runtimes"]:
             raise CannotEnforce(f"the engine has no runtime named {spec.runtime}")
         if self.needs_sweep:
-            await self.sweep()
+            await _in_thread(lambda: leftovers.sweep(self.client, None))
+            self.needs_sweep = False
         return DockerSandbox(self, spec)
 
     async def image_id(self, image: str) -> str:
@@ -83,7 +84,6 @@ class DockerEngine:
 
     async def sweep(self) -> None:
         await _in_thread(lambda: leftovers.sweep(self.client, self.project))
-        self.needs_sweep = False
 
 
 class DockerSandbox:

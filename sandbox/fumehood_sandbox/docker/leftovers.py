@@ -23,7 +23,9 @@ def labels(project: str, sandbox: str) -> dict[str, str]:
     return {LABEL: project, _OWNER: _identity(os.getpid()), _PLACE: _place(), _SANDBOX: sandbox}
 
 
-def sweep(client: APIClient, project: str) -> None:
+def sweep(client: APIClient, project: str | None) -> None:
+    """`project` is given by its broker alone."""
+
     def is_left_over(found: Mapping[str, str]) -> bool:
         if found.get(_PLACE) != _place():
             # Its process cannot be looked up from here, but a project has only one broker.

@@ -28,7 +28,7 @@ def _plain_url(text: str) -> str:
 @click.option("--url", metavar="URL", type=_plain_url, help="Use a Fumehood served over HTTP.")
 @click.option(
     "--compose",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=click.Path(dir_okay=False, path_type=Path),
     help="Use the Fumehood that this Compose file runs.",
 )
 def command(

@@ -34,6 +34,7 @@ POLICY = "".join(
             """,
             inputs=["content"],
         ),
+        shell_build("linked", "mkdir real; touch real/a; ln -s real out", output="out"),
         shell_build("fonts", "echo 'getaddrinfo EAI_AGAIN fonts.example'; exit 1"),
         shell_build("split", "mkdir pages static; echo p > pages/a.html; echo s > static/a.css"),
         'output = { "/" = "pages", "/_next/static" = ["static", "missing"] }\n',
@@ -139,6 +140,15 @@ def test_a_missing_image_names_the_fix(site):
     result = site.build("absent")
     assert result["error"] == "SANDBOX_UNAVAILABLE"
     assert "fumehood setup" in result["hint"]
+    run = site.ok("trigger_build_preview", build="absent", waitSeconds=0)
+    for _ in range(2):
+        assert site.call("get_build_result", id=run["id"])["hint"] == result["hint"]
+
+
+def test_an_output_that_was_not_made_is_named(site):
+    run = site.build("linked")
+    assert (run["status"], run["fileCount"]) == ("succeeded", 0)
+    assert "no directory out" in run["reason"]
 
 
 def test_unknown_names_and_extra_arguments_are_refused(site):
@@ -202,6 +212,16 @@ def test_a_preview_is_withheld_once_the_policy_hides_more(make_site):
     site.set_policy('[files]\ndeny = ["a.txt"]\n' + build)
     assert site.error("read_preview", id=run["id"], path="a.txt") == "NOT_FOUND"
     assert output(site, site.build(), "a.txt") is None
+
+
+def test_a_running_builds_log_is_withheld_once_the_policy_hides_more(make_site):
+    build = NO_LIMITS + shell_build("slow", "cat in/a.txt; sleep 60", inputs=["in"])
+    site = make_site(build, {"in/a.txt": "visible"})
+    run = site.ok("trigger_build_preview", waitSeconds=0)["id"]
+    wait_until(lambda: site.ok("get_build_result", id=run, waitSeconds=0)["logTail"] == "visible")
+    site.set_policy('[files]\ndeny = ["a.txt"]\n' + build)
+    assert site.error("get_build_result", id=run, waitSeconds=0) == "NOT_FOUND"
+    assert site.error("cancel_build", id=run) == "NOT_FOUND"
 
 
 def test_the_copy_can_have_stand_ins_and_drafts_without_their_flag(make_site):

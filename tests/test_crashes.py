@@ -221,3 +221,9 @@ def test_a_runtime_that_the_engine_lacks_runs_nothing(make_site):
         assert result["error"] == "SANDBOX_UNAVAILABLE"
         assert "no-such-runtime" in result["message"]
     assert site.leftovers() == []
+
+
+def test_a_damaged_record_in_the_state_gives_an_error_that_is_recorded(make_site):
+    site = make_site("")
+    site.project.engine_record.write_text("{")
+    assert site.call("list_files")["auditId"] == site.audit()[-1]["id"]

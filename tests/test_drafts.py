@@ -2,6 +2,7 @@
 
 import json
 import os
+import unicodedata
 
 import pytest
 
@@ -116,6 +117,41 @@ def test_a_revision_that_the_owner_has_not_seen_is_not_accepted(site):
     assert "since you saw revision 1" in refused.stderr
     assert site.cli("drafts", "accept", "en/switch", "--revision", 1).exit_code == 0
     assert on_disk(site, "switch") == post(body="what the owner read")
+    assert "revision 1, accepted" in site.cli("drafts", "show", "en/switch").stdout
+
+
+def test_a_diff_shows_all_that_the_owner_has_not_seen(site):
+    site.save("steps", post(body="seen"))
+    site.cli("drafts", "show", "en/steps")
+    site.save("steps", post(body="seen\nunseen"))
+    site.save("steps", post(body="seen\nunseen\ntrivial"))
+    assert "+unseen" not in site.cli("drafts", "show", "en/steps", "--against", 2).stdout
+    assert site.cli("drafts", "accept", "en/steps").exit_code == 1
+    assert "+unseen" in site.cli("drafts", "show", "en/steps", "--diff").stdout
+    assert site.cli("drafts", "accept", "en/steps").exit_code == 0
+
+
+def test_a_draft_that_the_owner_copied_by_hand_is_the_owners_file(site):
+    site.save("copied")
+    site.write("content/posts/en/copied.md", post("copied"))
+    assert site.save("copied", post(body="Again."))["error"] == "SLUG_TAKEN"
+    site.ok("discard_draft", slug="copied", locale="en")
+    assert on_disk(site, "copied") == post("copied")
+
+
+def test_code_is_marked_however_much_of_it_there_is(site):
+    site.save("much", post(body="set {a}\n\n" * 200 + "{{< last >}}"))
+    assert " ! {{< last >}}" in site.cli("drafts", "show", "en/much").stdout
+
+
+def test_an_edit_finds_its_post_in_another_unicode_form(site):
+    file = site.write(unicodedata.normalize("NFD", "content/posts/en/güven.md"), post("Güven"))
+    path = "content/posts/en/güven.md"
+    base = site.ok("read_file", path=path)["sha256"]
+    saved = site.ok("propose_edit", path=path, content=post("Güven", "New."), baseSha256=base)
+    assert site.ok("read_file", path=path)["content"] == post("Güven", "New.")
+    assert site.cli("drafts", "accept", saved["name"]).exit_code == 0
+    assert file.read_text() == post("Güven", "New.")
 
 
 def test_acceptance_never_replaces_the_owners_file_or_follows_a_link(site, tmp_path):
@@ -258,3 +294,13 @@ def test_dated_names_and_bundles_place_a_draft_by_their_pattern(make_site):
     site.save("paket", locale="tr")
     site.cli("drafts", "accept", "tr/paket")
     assert (site.root / "bundles/paket/index.tr.md").read_text() == post("paket")
+
+
+def test_waiting_drafts_are_bounded_in_number_and_size_and_so_is_a_builds_result(make_site):
+    site = make_site(BLOG_POLICY + COPY + NO_LIMITS, {"content/posts/en/a.md": post()})
+    errors = [site.save(f"d{number}").get("error") for number in range(201)]
+    assert errors == [None] * 200 + ["TOO_LARGE"]
+    run = site.build()
+    assert (len(run["drafts"]), run["draftsLeftOut"], run["fileCount"]) == (40, 160, 201)
+    errors = [site.save(f"d{n}", post(body="." * 500_000)).get("error") for n in range(17)]
+    assert errors == [None] * 16 + ["TOO_LARGE"]

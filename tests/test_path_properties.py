@@ -1,6 +1,7 @@
 """Path handling against independent oracles: the kernel's own resolution, and plain Python."""
 
 import io
+import json
 import os
 import struct
 import tempfile
@@ -73,6 +74,7 @@ def test_pages_of_any_text_join_to_it(piece, repeats):
     while offset is not None:
         page, offset = paging.text_page(text.encode(), offset)
         assert 0 < len(page.encode()) <= paging.PAGE_BYTES
+        assert len(json.dumps(page, ensure_ascii=False)) <= 2 * paging.PAGE_BYTES + 2
         joined += page
     assert joined == text
 

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import logging
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, Final
@@ -10,12 +11,13 @@ from typing import Any, Final
 from fumehood.catalog import call_for_resource, catalog
 from fumehood.contract.errors import error_object
 from fumehood.contract.link import MAX_REQUEST_BYTES
-from fumehood.gate import Answer, Gate, Request
+from fumehood.gate import FAULT, Answer, Gate, Request
 from fumehood.services import Services
 from fumehood.state.audit import LOCAL
 from fumehood_common.frames import BadFrame, Frame, receive_frame
 from fumehood_common.refusal import Refusal
 
+log = logging.getLogger(__name__)
 _MAX_NAME: Final = 100
 _to_json: Final = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -57,7 +59,11 @@ class Connection:
                 self._send(Frame({"id": number, "progress": message}))
 
         try:
-            answer = await self._answer(untrusted, progress)
+            try:
+                answer = await self._answer(untrusted, progress)
+            except Exception:
+                log.exception("A request failed outside the gate")
+                answer = Answer(error_object(FAULT, ""))
             head = {"id": number, "isError": answer.is_error, "policy": answer.policy}
             if answer.image:
                 head["image"] = base64.b64encode(answer.image).decode()

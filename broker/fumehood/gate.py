@@ -31,6 +31,7 @@ from fumehood_sandbox.engine import SandboxError
 log = logging.getLogger(__name__)
 MAX_UNDER_WAY: Final = 64
 _UNKNOWN_TOOLS: Final = "unknown"
+FAULT: Final = Refusal("TOOL_EXECUTION_FAILED", "The broker met an unexpected fault.")
 _NO_RECORD: Final = Refusal(
     "TOOL_EXECUTION_FAILED",
     "The call cannot be recorded, and so has no result. The state directory's disk may be full.",
@@ -115,6 +116,9 @@ class Gate:
             return Refusal("POLICY_INVALID", f"The policy is invalid: {invalid.mistakes[0]}.")
         except NotApproved as unapproved:
             return Refusal("POLICY_NOT_APPROVED", unapproved.why)
+        except Exception:
+            log.exception("The policy in force cannot be told")
+            return FAULT
 
     def _limit(
         self, request: Request, grants: Grants | None, operation: Operation[Any] | None, bucket: str
@@ -134,15 +138,15 @@ class Gate:
     async def _answer(
         self, request: Request, standing: Grants | Refusal, record: Record, progress: Progress
     ) -> Answer:
+        if isinstance(standing, Refusal):
+            return Answer(error_object(standing, request.tool))
         try:
-            if isinstance(standing, Refusal):
-                raise standing
             try:
                 result = await self._run(request, Call(request.caller, standing, progress), record)
             except SiteMoved:  # Nothing has run yet; the new paths need the policy's check.
                 self._services.policy.forget()
                 if isinstance(standing := self._policy(), Refusal):
-                    raise standing from None
+                    return Answer(error_object(standing, request.tool))
                 result = await self._run(request, Call(request.caller, standing, progress), record)
             return Answer(result.model_dump(mode="json"), False, getattr(result, "image", b""))
         except Refusal as refused:
@@ -152,7 +156,7 @@ class Gate:
             refusal = as_refusal(error)
         except Exception:
             log.exception("%s failed", request.tool)
-            refusal = Refusal("TOOL_EXECUTION_FAILED", "The broker met an unexpected fault.")
+            refusal = FAULT
         return Answer(error_object(refusal, request.tool))
 
     async def _run(self, request: Request, call: Call, record: Record) -> Result:

@@ -85,7 +85,7 @@ def site_owner(engine: Engine, view: View) -> User:
 def guest_spec(module: str, view: View, user: User, memory_bytes: int) -> ContainerSpec:
     return ContainerSpec(
         image=image_tag(GUEST_IMAGE),
-        command=("python3", "-m", f"fumehood_guest.{module}"),
+        command=("python3", "-P", "-m", f"fumehood_guest.{module}"),
         user=user,
         limits=Limits(memory_bytes, _GUEST_PROCESSES, cpus=2),
         binds=tuple(Bind(real, join("/site", path)) for path, real, _ in view.mounts),

@@ -1,7 +1,7 @@
 """Cuts text into pages and recognises images, alike for the site's files and a preview's."""
 
 import re
-from typing import Final
+from typing import Final, Protocol
 
 from fumehood_common.refusal import Refusal
 
@@ -9,6 +9,7 @@ PAGE_BYTES: Final = 20_000
 MAX_FILE_BYTES: Final = 32 * 1024 * 1024
 MAX_IMAGE_BYTES: Final = 3 * 1024 * 1024
 LISTING_ENTRIES: Final = 200
+_CONTROLS: Final = bytes(set(range(32)) - set(b"\t\n\r"))
 _IMAGE_SIGNATURES: Final = {
     "image/png": re.compile(rb"\x89PNG\r\n\x1a\n"),
     "image/jpeg": re.compile(rb"\xff\xd8\xff"),
@@ -17,9 +18,17 @@ _IMAGE_SIGNATURES: Final = {
 }
 
 
-def image_type(path: str, data: bytes) -> str | None:
+class Bytes(Protocol):
+    """Bytes, or something that reads only the slices that are asked for."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, part: slice, /) -> bytes: ...
+
+
+def image_type(path: str, data: Bytes) -> str | None:
     for mime_type, signature in _IMAGE_SIGNATURES.items():
-        if signature.match(data):
+        if signature.match(data[:2048]):
             if len(data) > MAX_IMAGE_BYTES:
                 message = f"{path} has {len(data)} bytes; images may have {MAX_IMAGE_BYTES}."
                 raise Refusal("TOO_LARGE", message)
@@ -33,7 +42,7 @@ def require_text(path: str, utf8: bytes) -> None:
         raise Refusal("FILE_READ_FAILED", message, "Its content cannot be shown; go on without it.")
 
 
-def text_page(utf8: bytes, offset: int) -> tuple[str, int | None]:
+def text_page(utf8: Bytes, offset: int) -> tuple[str, int | None]:
     """The text from a byte offset, and where the next page starts, never inside a character."""
     if offset > len(utf8) or (offset and _is_inside_character(utf8, offset)):
         raise Refusal(
@@ -42,10 +51,14 @@ def text_page(utf8: bytes, offset: int) -> tuple[str, int | None]:
             "Pass 0, or the offset that the page before gave.",
             field="offset",
         )
-    end = offset + PAGE_BYTES
-    while _is_inside_character(utf8, end) and end > offset + PAGE_BYTES - 3:
+    page = utf8[offset : offset + PAGE_BYTES]
+    # JSON makes a control character six times as long.
+    while len(page) + 5 * (len(page) - len(page.translate(None, _CONTROLS))) > PAGE_BYTES:
+        page = page[: len(page) // 2]
+    end = offset + len(page)
+    while _is_inside_character(utf8, end) and end > offset + len(page) - 3:
         end -= 1
-    return utf8[offset:end].decode(errors="replace"), end if end < len(utf8) else None
+    return page[: end - offset].decode(errors="replace"), end if end < len(utf8) else None
 
 
 def entries_that_fit(paths: list[str]) -> int:
@@ -62,5 +75,5 @@ def is_unicode(name: str) -> bool:
     return name.isascii() or not re.search("[\ud800-\udfff]", name)
 
 
-def _is_inside_character(utf8: bytes, offset: int) -> bool:
-    return offset < len(utf8) and utf8[offset] & 0xC0 == 0x80
+def _is_inside_character(utf8: Bytes, offset: int) -> bool:
+    return b"\x80" <= utf8[offset : offset + 1] <= b"\xbf"

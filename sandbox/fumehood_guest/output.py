@@ -20,6 +20,7 @@ class Output:
         self._root = root
         self._sources: dict[str, str] = {}
         self._seen = 0
+        self.missing: list[str] = []
         self.sizes: dict[str, int] = {}
         """Every regular file's size, by its path in the preview."""
         for prefix, sources in directories.items():
@@ -49,7 +50,7 @@ class Output:
             with self._directory(source) as directory:
                 yield from self._scan(directory, "", 0)
         except OSError:
-            return  # The build made no such directory.
+            self.missing.append(source)
 
     def _scan(self, directory: int, above: str, depth: int) -> Iterator[tuple[str, int]]:
         if depth > MAX_DEPTH:

@@ -13,10 +13,12 @@ class Site:
         self.drafts: dict[str, bytes] = {}
 
     def entry(self, path: str) -> Entry:
-        return self._draft_entry(path) if path in self.drafts else self.tree.entry(path)
+        draft = self._draft_at(path)
+        return self._draft_entry(draft) if draft else self.tree.entry(path)
 
     def read(self, path: str, limit: int) -> bytes:
-        return self.drafts[path] if path in self.drafts else self.tree.read(path, limit)
+        draft = self._draft_at(path)
+        return self.drafts[draft] if draft else self.tree.read(path, limit)
 
     def children(self, directory: str) -> list[Entry]:
         entries = {}
@@ -38,6 +40,11 @@ class Site:
             if not entry.is_directory and entry.path not in self.drafts:
                 yield entry
         yield from map(self._draft_entry, self._drafts_below(directory))
+
+    def _draft_at(self, path: str) -> str | None:
+        if path.isascii():
+            return path if path in self.drafts else None
+        return next((draft for draft in self.drafts if nfc(draft) == nfc(path)), None)
 
     def _drafts_below(self, directory: str) -> list[str]:
         return [

@@ -122,7 +122,8 @@ class Stager:
                 return {"tooLarge": too_large.message}
             self._uncollected = sorted(filter(is_unicode, self._output.sizes), reverse=True)
             pages = [find_page(self._output, **draft, sources=sources) for draft in self._drafts]
-        return {"fileCount": len(self._uncollected), "pages": pages}
+        missing = None if self._uncollected else next(iter(self._output.missing), None)
+        return {"fileCount": len(self._uncollected), "pages": pages, "missingOutput": missing}
 
     def _source(self, path: str) -> str:
         """As the agent has it. The copy is not asked, since the build could have changed it."""

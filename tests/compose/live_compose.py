@@ -195,15 +195,24 @@ def test_the_preview_shows_a_draft_and_disturbs_nothing(site, agent):
 
 
 def test_connect_writes_a_hosts_file_for_http(site):
-    as_owner = ("exec", "-T", "--user", f"{OWNER}:{OWNER}", "broker", "fumehood")
-    site.compose(*as_owner, "connect", "claude-code", "--write", "--url", site.origin)
+    site.compose(
+        "exec",
+        "-T",
+        "broker",
+        "fumehood",
+        "connect",
+        "claude-code",
+        "--write",
+        "--url",
+        site.origin,
+    )
     file = site.root / ".mcp.json"
     assert json.loads(file.read_text())["mcpServers"]["fumehood"]["url"] == f"{site.origin}/mcp"
     assert file.stat().st_uid == OWNER
 
 
 def test_connect_gives_a_command_that_serves_stdio(site):
-    beside = ("run", "--rm", "-T", "--volume", f"{site.file}:{site.file}:ro", "broker", "fumehood")
+    beside = ("exec", "-T", "broker", "fumehood")
     printed = site.compose(*beside, "connect", "claude-desktop", "--compose", site.file).stdout
     entry = json.loads(printed)["mcpServers"]["fumehood"]
     assert (entry["command"], entry["args"][0]) == ("docker", "compose")

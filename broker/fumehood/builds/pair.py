@@ -45,6 +45,7 @@ class Report(Result):
     wants_network: bool = False
     disk_full: bool = False
     too_large: str | None = Field(None, max_length=200)
+    missing_output: SitePath | None = None
     file_count: int | None = None
     pages: list[tuple[SitePath | None, SitePath | None]] = []
 

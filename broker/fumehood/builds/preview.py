@@ -1,7 +1,5 @@
 """Reads a build's archived output for an agent."""
 
-import hashlib
-
 from fumehood.contract.builds import PreviewContent
 from fumehood.contract.files import FileEntry
 from fumehood.state.archive import Archive
@@ -14,20 +12,21 @@ def read_output(archive: Archive, untrusted_path: str, offset: int) -> PreviewCo
     path = normalize(untrusted_path)
     if path is None:
         raise Refusal("ACCESS_DENIED", "Only the build's output can be read.", "Start at /.")
-    file = archive.get(path)
+    file = archive.look_up(path)
     if file is None:
         message = f"The output has no file {path}."
         raise Refusal("FILE_READ_FAILED", message, "Use a draft's page, or list / to look around.")
     if file.size is None:
         return _listing(archive, path, offset)
-    if file.data is None:
+    if file.sha256 is None:
         message = f"{path} has {file.size} bytes; the limit is {paging.MAX_FILE_BYTES}."
         raise Refusal("TOO_LARGE", message)
-    found = PreviewContent(path=path, size=file.size, sha256=hashlib.sha256(file.data).hexdigest())
-    if mime_type := paging.image_type(path, file.data):
-        return found.model_copy(update={"mime_type": mime_type, "image": file.data})
-    paging.require_text(path, file.data)
-    found.content, found.next_offset = paging.text_page(file.data, offset)
+    found = PreviewContent(path=path, size=file.size, sha256=file.sha256)
+    with archive.open(file) as data:
+        if mime_type := paging.image_type(path, data):
+            return found.model_copy(update={"mime_type": mime_type, "image": data.read()})
+        paging.require_text(path, data[: paging.PAGE_BYTES])
+        found.content, found.next_offset = paging.text_page(data, offset)
     return found
 
 

@@ -1,12 +1,10 @@
 """One build, from its place in the queue to its archive."""
 
 import asyncio
-import hashlib
-import json
 import logging
 import secrets
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Final
 
 from fumehood.builds.builder import Outcome
@@ -29,6 +27,7 @@ log = logging.getLogger(__name__)
 LOG_TAIL: Final = 2000
 # Teardown takes both processors of a small machine, so the reply gets out first.
 _REPLY_SECONDS: Final = 0.01
+_STAGING_SECONDS: Final = 5
 _NO_NETWORK: Final = (
     "The build wants the network, and builds have none. If no draft asks for it, tell the owner: "
     "they can fetch it in a `prepare` step, keep it in the site, or switch it off."
@@ -37,8 +36,7 @@ _NO_NETWORK: Final = (
 
 def exposure(grants: Grants, build: str) -> str:
     """Changes with the rules that choose what a build can see."""
-    view = grants.inputs.get(build)
-    return hashlib.sha256(json.dumps(view and view.settings["rules"]).encode()).hexdigest()
+    return grants.inputs[build].rules_sha256 if build in grants.inputs else ""
 
 
 class Workshop:
@@ -72,15 +70,29 @@ class Run:
         self._stopped_as: Status = "cancelled"
         self._log = b""
         self._is_staging = False
-        self.started = asyncio.Event()
-        shop.runs.add(self.caller, exposure(self.grants, build), self.result)
+        self._started = asyncio.Event()
+        shop.runs.add(self.caller, self.exposure, self.result)
         self._work = asyncio.create_task(self._build())
         self.archived = shop.sandboxes.chores.start(self._see_through())
 
     @property
-    def is_waiting(self) -> bool:
-        """True while its copy has yet to be brought up to date."""
-        return not self._work.done() and not self._work.cancelling() and not self._is_staging
+    def exposure(self) -> str:
+        return exposure(self.grants, self.result.build)
+
+    async def has_current_inputs(self) -> bool:
+        """Whether it is still going, on what a run that began now would see."""
+        if self._is_staging:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_STAGING_SECONDS):
+                    await self._started.wait()
+            with suppress(SandboxError, Refusal):
+                return bool(self.pair and await self.pair.has_current_inputs()) and self._is_going
+            return False
+        return self._is_going
+
+    @property
+    def _is_going(self) -> bool:
+        return not self._work.done() and not self._work.cancelling()
 
     def stop(self, status: Status) -> None:
         self._stopped_as = status
@@ -96,7 +108,7 @@ class Run:
             except SiteMoved:
                 shop.policy.forget()
                 self.pair = await self._start()
-            self.started.set()
+            self._started.set()
             self.result.status = "running"
             return await self.pair.builder.outcome()
 
@@ -118,13 +130,13 @@ class Run:
         try:
             try:
                 await self._conclude(await self._outcome())
-                self._shop.runs.finish(exposure(self.grants, self.result.build), self.result)
+                self._shop.runs.finish(self.exposure, self.result, self.refusal)
             except Exception:
                 log.exception("The result of %s is lost", self.result.id)
                 self.result.status = "interrupted"
                 self.result.reason = "The broker could not keep its result. Build again."
             finally:
-                self.started.set()
+                self._started.set()
                 self.ended.set()
             if self.pair:
                 await asyncio.sleep(_REPLY_SECONDS)
@@ -171,6 +183,8 @@ class Run:
             outcome = Outcome("failed", reason, outcome.exit_code)
         elif report.wants_network and outcome.status in ("failed", "timed_out"):
             outcome.reason = " ".join(filter(None, (outcome.reason, _NO_NETWORK)))
+        elif report.missing_output:
+            outcome.reason = f"It made no directory {report.missing_output}; a link does not count."
         result = self.result
         result.status, result.reason, result.exit_code = (
             outcome.status,

@@ -11,6 +11,7 @@ from fumehood.call import Call
 from fumehood.contract import builds
 from fumehood.contract.builds import BuildResult
 from fumehood.policy.approval import PolicyInForce
+from fumehood.policy.grants import Grants
 from fumehood.sandboxes import Sandboxes
 from fumehood.state.archive import Archive
 from fumehood.state.drafts import Draft, DraftStore
@@ -21,6 +22,8 @@ from fumehood_sandbox.engine import SandboxError
 
 MAX_QUEUED: Final = 128
 MAX_QUEUED_BY_CALLER: Final = 16
+_DRAFTS_SHOWN: Final = 40
+_WRITTEN_BUILT: Final = 20
 _PROGRESS_SECONDS: Final = 1
 _BUILD_AGAIN: Final = "Build again with trigger_build_preview."
 
@@ -49,32 +52,33 @@ class Builds:
         return _unless_failed(await self._wait(call, run, args.wait_seconds))
 
     async def result(self, call: Call, args: builds.BuildResultArguments) -> BuildResult:
-        result = self._stored(call, args.id).result
+        stored = self._stored(call, args.id)
         if run := self._active.get(args.id):
             result = await self._wait(call, run, args.wait_seconds)
-            if not run.ended.is_set():
-                return result
+            if result.status in ("queued", "running"):
+                return _for_the_agent(result)
+        else:
+            result = _finished(stored, call.grants)
         self._promised.pop(args.id, None)
         if args.log_offset is not None:
-            log = (await self._archive(call, args.id)).log()
-            result.log, result.next_log_offset = text_page(log, args.log_offset)
-            result.log_tail = ""
+            with (await self._archive(call, args.id)).log() as log:
+                result.log, result.next_log_offset = text_page(log, args.log_offset)
+            result.log_tail, result.problems = "", result.problems[:3]
         return _unless_failed(result)
 
     async def cancel(self, call: Call, args: builds.RunArguments) -> BuildResult:
-        result = self._stored(call, args.id).result
+        stored = self._stored(call, args.id)
         if run := self._active.get(args.id):
             run.stop("cancelled")
             await run.ended.wait()
-            return run.result
-        return result
+            stored = self._stored(call, args.id)
+        return _for_the_agent(_finished(stored._replace(refusal=None), call.grants))
 
     async def read_preview(
         self, call: Call, args: builds.ReadPreviewArguments
     ) -> builds.PreviewContent:
-        result = self._stored(call, args.id).result
-        if run := self._active.get(args.id):
-            result = run.result
+        stored, run = self._stored(call, args.id), self._active.get(args.id)
+        result = run.result if run and not run.ended.is_set() else _finished(stored, call.grants)
         if result.status != "succeeded":
             message = f"The build has no output: its status is {result.status}."
             raise Refusal("NOT_FOUND", message, "get_build_result waits for it, or says why.")
@@ -106,7 +110,8 @@ class Builds:
         waiting = self._drafts.waiting(call.caller)
         if names is None:
             # What automatic acceptance wrote is in the site, but the agent wants its page too.
-            return waiting + self._drafts.written_since(call.caller, time.time() - 86400)
+            written = self._drafts.written_since(call.caller, time.time() - 86400)
+            return written[-_WRITTEN_BUILT:] + waiting
         chosen = waiting + self._drafts.written_since(call.caller, 0)
         for name in names:
             if not any(name in (draft.name, draft.slug) for draft in chosen):
@@ -118,15 +123,9 @@ class Builds:
         """A retry joins the run that it would only repeat."""
         wanted = (call.caller, name, [draft[:3] for draft in drafts])
         for run in list(self._active.values()):
-            if (run.caller, run.result.build, [draft[:3] for draft in run.drafts]) != wanted:
-                continue
-            if run.is_waiting:
+            is_same = (run.caller, run.result.build, [draft[:3] for draft in run.drafts]) == wanted
+            if is_same and run.grants is call.grants and await run.has_current_inputs():
                 return run
-            await run.started.wait()
-            with suppress(SandboxError, Refusal):
-                is_same = run.pair and run.grants is call.grants and not run.ended.is_set()
-                if is_same and run.pair and await run.pair.has_current_inputs():
-                    return run
         return None
 
     def _new_run(self, call: Call, name: str, drafts: list[Draft]) -> Run:
@@ -152,14 +151,18 @@ class Builds:
                         await run.ended.wait()
         finally:
             run.waiters -= 1
+        if run.refusal:
+            raise run.refusal
+        if run.pair:  # The owner may have denied a file during the wait.
+            _require_same_exposure(run.exposure, self._shop.policy.get_or_none(), run.result.build)
         if run.ended.is_set():
-            if run.refusal:
-                raise run.refusal
             return run.result.model_copy()
         self._promised[run.result.id] = call.caller
         if len(self._promised) > 8 * MAX_QUEUED:
             del self._promised[next(iter(self._promised))]
-        result = run.result.model_copy(update={"reason": "Call get_build_result with this id."})
+        status = "running" if run.pair else "queued"
+        reason = "Call get_build_result with this id."
+        result = run.result.model_copy(update={"status": status, "reason": reason})
         if run.pair:
             with suppress(SandboxError):
                 result.log_tail = await run.pair.log_so_far(LOG_TAIL)
@@ -169,11 +172,6 @@ class Builds:
         stored = self.runs.get(run_id)
         if not stored or stored.caller != call.caller:
             raise Refusal("NOT_FOUND", f"You have no build {run_id!r}.", _BUILD_AGAIN)
-        run = self._active.get(run_id)
-        is_over = not run or run.ended.is_set()
-        if is_over and stored.exposure != exposure(call.grants, stored.result.build):
-            message = "That build could see other files than the policy now allows."
-            raise Refusal("NOT_FOUND", message, _BUILD_AGAIN)
         return stored
 
     async def _archive(self, call: Call, run_id: str) -> Archive:
@@ -184,7 +182,27 @@ class Builds:
         raise Refusal("NOT_FOUND", "That build's output and log are no longer kept.", _BUILD_AGAIN)
 
 
+def _finished(stored: StoredRun, grants: Grants) -> BuildResult:
+    if stored.refusal:
+        raise stored.refusal
+    _require_same_exposure(stored.exposure, grants, stored.result.build)
+    return stored.result
+
+
+def _require_same_exposure(then: str, grants: Grants | None, build: str) -> None:
+    if not grants or exposure(grants, build) != then:
+        message = "That build could see other files than the policy now allows."
+        raise Refusal("NOT_FOUND", message, _BUILD_AGAIN)
+
+
+def _for_the_agent(result: BuildResult) -> BuildResult:
+    if (left_out := len(result.drafts) - _DRAFTS_SHOWN) > 0:
+        result.drafts, result.drafts_left_out = result.drafts[left_out:], left_out
+    return result
+
+
 def _unless_failed(result: BuildResult) -> BuildResult:
+    result = _for_the_agent(result)
     if result.status in ("queued", "running", "succeeded", "cancelled"):
         return result
     first = result.problems[0].message if result.problems else None

@@ -75,6 +75,9 @@ class BuildResult(Result):
     log_tail: str = ""
     file_count: int | None = None
     drafts: list[BuiltDraft] = []
+    drafts_left_out: int | None = Field(
+        None, description="To see their pages, name them in `drafts`."
+    )
     log: str | None = Field(None, description="A page of the log, if logOffset was given.")
     next_log_offset: int | None = None
 

@@ -24,17 +24,19 @@ class OwnerDrafts:
         if not (latest := self.store.get(locale, slug)):
             raise OwnerError(f"There is no draft {name}. `fumehood drafts list` has their names.")
         if not (draft := self.store.get(locale, slug, revision)):
-            raise OwnerError(f"{name} has revisions 1 to {latest.revision}.")
+            raise OwnerError(f"{name} has revisions 1 to {self.store.last_revision(latest)}.")
         return draft
 
     def earlier_text(self, draft: Draft, revision: int | None) -> str:
-        """That revision; else the post that an edit would replace, or the revision before."""
+        """That revision; else the post that an edit would replace, or what was last shown."""
         if revision is None and draft.is_edit:
             try:
                 return SiteFile(self._policy.get(), draft.path).read().decode(errors="replace")
             except NotAsExpected as error:
                 raise OwnerError(f"{error}.") from error
-        revision = revision or draft.revision - 1
+        if revision is None and draft.shown_revision == draft.revision:
+            revision = draft.revision - 1
+        revision = draft.shown_revision if revision is None else revision
         return self.store.content(self.find(draft.name, revision)) if revision else ""
 
     def build_states(self, drafts: list[Draft]) -> dict[str, str]:
@@ -77,7 +79,7 @@ class OwnerDrafts:
                 SiteFile(grants, draft.path).write(content, replaces)
             except NotAsExpected as error:
                 raise OwnerError(f"Nothing was written: {error}.") from error
-            self.store.set_state(draft, "accepted")
+            self.store.set_accepted(draft)
             self._record("drafts accept", draft, grants.sha256, allowCode=allow_code)
 
     def discard(self, name: str) -> Draft:

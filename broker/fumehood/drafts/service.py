@@ -20,10 +20,12 @@ from fumehood.policy.grants import Grants
 from fumehood.reader import Reader
 from fumehood.state.database import Database
 from fumehood.state.drafts import Draft, DraftStore
-from fumehood_common.paths import normalize
+from fumehood_common.paths import nfc, normalize
 from fumehood_common.refusal import Refusal
+from fumehood_sandbox.guest import GuestFault
 
 MAX_WAITING: Final = 200
+MAX_WAITING_BYTES: Final = 8 * 1024 * 1024
 MAX_BYTES_A_DAY: Final = 256 * 1024 * 1024
 
 
@@ -51,6 +53,7 @@ class _CheckedDraft(_Checked):
 
 
 class _CheckedEdit(_Checked):
+    path: SitePath
     locale: posts.Locale
     slug: posts.Short
     sha256: Sha256
@@ -78,7 +81,7 @@ class Drafts:
             path = fixed or section.path(args.locale, args.slug, day)
             if refusal := decide_path(call.grants, path).refusal:
                 raise refusal
-            base = _replaceable(checked.holders, own, path)
+            base = _replaceable(checked.holders, own, path, section.accept == "automatic")
             at_once = section.accept == "automatic" and not checked.code_lines
             content = checked.flagged or args.content
             draft = _revision(call, args.locale, args.slug, path, content, base, checked)
@@ -96,6 +99,9 @@ class Drafts:
         async with self._turn:
             fields = {"path": path, "content": args.content}
             checked = await self._reader.ask(call, "check_edit", _CheckedEdit, fields)
+            if nfc(checked.path) != nfc(path):
+                raise GuestFault("the reader checked another post")
+            path = checked.path  # As it is stored, which may be another Unicode form.
             own = self._open_draft(call, checked.locale, checked.slug)
             if own and own.path != path:
                 message = f"Your draft {own.path} has the same name, {own.name}."
@@ -116,8 +122,10 @@ class Drafts:
 
     async def discard(self, call: Call, args: posts.DraftArguments) -> posts.Discarded:
         async with self._turn:
+            section = call.grants.policy.posts
+            may_change_site = section and section.accept == "automatic"
             with self._database.transaction(durable=True):
-                discard(self._store, call.grants, self.own(call, args))
+                discard(self._store, call.grants if may_change_site else None, self.own(call, args))
         return posts.Discarded(discarded=True)
 
     def own(self, call: Call, args: posts.DraftArguments) -> Draft:
@@ -145,9 +153,14 @@ class Drafts:
             last = self._store.get(draft.locale, draft.slug)
             if last and last.is_open and _is_repeat(last, draft):
                 return last
-            waiting = self._store.waiting(draft.caller)
-            if len(waiting) >= MAX_WAITING and not (last and last.state == "waiting"):
-                message = f"{MAX_WAITING} drafts are waiting, which is the limit."
+            waiting = [
+                draft,
+                *(d for d in self._store.waiting(draft.caller) if d.name != draft.name),
+            ]
+            if len(waiting) > MAX_WAITING or sum(d.size for d in waiting) > MAX_WAITING_BYTES:
+                message = (
+                    f"At most {MAX_WAITING} drafts may wait, with {MAX_WAITING_BYTES} bytes in all."
+                )
                 raise Refusal(
                     "TOO_LARGE", message, "Discard some, or ask the owner to accept them."
                 )
@@ -157,11 +170,8 @@ class Drafts:
                 )
                 raise Refusal("TOO_LARGE", message, "Stop, and tell the owner.")
             if last:
-                draft = draft._replace(
-                    revision=last.revision + 1,
-                    first_revision=last.first_revision if last.is_open else last.revision + 1,
-                    shown_revision=last.shown_revision,
-                )
+                revision = self._store.last_revision(last) + 1
+                draft = draft._replace(revision=revision, shown_revision=last.shown_revision)
             self._store.add(draft, content)
         return draft
 
@@ -176,9 +186,13 @@ class Drafts:
         return draft._replace(state="written")
 
 
-def _replaceable(holders: list[_Holder], own: Draft | None, path: str) -> str | None:
+def _replaceable(
+    holders: list[_Holder], own: Draft | None, path: str, is_automatic: bool
+) -> str | None:
     """The hash of the file at the draft's place, if that is one that this draft wrote itself."""
-    ours = {own.sha256, own.base_sha256} - {None} if own else set()
+    ours = {own.own_file_sha256} - {None} if own else set()
+    if own and is_automatic and not own.code_lines:
+        ours.add(own.sha256)  # A crash may have come between the write and its record.
     for holder in holders:
         if holder.path != path or holder.sha256 not in ours:
             raise Refusal("SLUG_TAKEN", f"{holder.path} has that slug.")
@@ -205,6 +219,7 @@ def _revision(
         base_sha256=base,
         is_edit=False,
         code_lines_json=json.dumps({code.line: code.kind for code in checked.code_lines}),
+        size=len(content.encode()),
     )
 
 

@@ -109,6 +109,9 @@ class SiteFile:
                 for name in self._between:
                     if make:
                         _make_directory(directory, name)
+                    if stat.S_ISLNK(os.lstat(name, dir_fd=directory).st_mode):
+                        fix = "make the locale's pattern name the directory that it leads to"
+                        raise NotAsExpected(f"{name}, on the way to {self._path}, is a link; {fix}")
                     directory = os.open(name, _READ | os.O_DIRECTORY, dir_fd=directory)
                     descriptors.callback(os.close, directory)
                 yield directory

@@ -107,7 +107,7 @@ class PolicyInForce:
     def get_or_none(self) -> Grants | None:
         try:
             return self.get()
-        except (InvalidPolicy, NotApproved):
+        except (InvalidPolicy, NotApproved, ValueError, OSError):  # A record may be damaged.
             return None
 
 

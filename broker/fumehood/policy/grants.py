@@ -1,6 +1,7 @@
 """A policy resolved against the disk: which host paths it exposes, under which rules."""
 
 import hashlib
+import json
 import os
 import stat
 from collections.abc import Callable, Collection, Mapping
@@ -58,6 +59,10 @@ class View:
     """Like `mounts`, with the paths that do not exist yet."""
     withheld: tuple[str, ...] = field(default=(), compare=False)
     """Paths that are denied by name: the policy file, metrics, and what `prepare` keeps."""
+
+    @cached_property
+    def rules_sha256(self) -> str:
+        return hashlib.sha256(json.dumps(self.settings["rules"]).encode()).hexdigest()
 
     def is_current(self) -> bool:
         return all(

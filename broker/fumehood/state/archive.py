@@ -1,8 +1,9 @@
 """One build's log and output, in a SQLite file that is read by name and never unpacked."""
 
+import hashlib
 import sqlite3
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Generator, Iterable
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any, Final, NamedTuple
 
@@ -10,7 +11,9 @@ _SCHEMA: Final = """
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 CREATE TABLE log (text BLOB NOT NULL);
-CREATE TABLE entries (directory TEXT, name TEXT, size INTEGER, data BLOB, UNIQUE (directory, name));
+CREATE TABLE entries (
+    directory TEXT, name TEXT, size INTEGER, sha256 TEXT, data BLOB, UNIQUE (directory, name)
+);
 BEGIN;
 """
 
@@ -21,6 +24,13 @@ class OutputFile(NamedTuple):
     """None for a directory."""
     data: bytes | None = None
     """None for a file that was too large to keep."""
+
+
+class Entry(NamedTuple):
+    row: int
+    size: int | None
+    sha256: str | None
+    """None for a directory, and for a file that was not kept."""
 
 
 class ArchiveWriter:
@@ -41,12 +51,13 @@ class ArchiveWriter:
         rows = []
         for file in files:
             directory, _, name = file.path.rpartition("/")
-            rows.append((directory, name, file.size, file.data))
+            sha256 = None if file.data is None else hashlib.sha256(file.data).hexdigest()
+            rows.append((directory, name, file.size, sha256, file.data))
             while directory not in self._directories:
                 self._directories.add(directory)
                 directory, _, name = directory.rpartition("/")
-                rows.append((directory, name, None, None))
-        self._database.executemany("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?)", rows)
+                rows.append((directory, name, None, None, None))
+        self._database.executemany("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?, ?)", rows)
 
     def finish(self) -> int:
         self._database.commit()
@@ -62,20 +73,39 @@ class Archive:
     def __init__(self, file: Path) -> None:
         self._uri = f"{file.as_uri()}?immutable=1&mode=ro"
 
-    def log(self) -> bytes:
-        return bytes(self._query("SELECT text FROM log")[0][0])
+    def log(self) -> AbstractContextManager[sqlite3.Blob]:
+        return self._blob("log", "text", 1)
+
+    def look_up(self, path: str) -> Entry | None:
+        directory, _, name = path.rpartition("/")
+        query = "SELECT rowid, size, sha256 FROM entries WHERE directory = ? AND name = ?"
+        rows = self._query(query, directory, name) if path else [(0, None, None)]
+        return Entry(*rows[0]) if rows else None
+
+    def open(self, entry: Entry) -> AbstractContextManager[sqlite3.Blob]:
+        """So that a page of a large file can be read without the rest."""
+        return self._blob("entries", "data", entry.row)
 
     def get(self, path: str) -> OutputFile | None:
-        if not path:
-            return OutputFile("", None)
-        directory, _, name = path.rpartition("/")
-        query = "SELECT size, data FROM entries WHERE directory = ? AND name = ?"
-        return next((OutputFile(path, *row) for row in self._query(query, directory, name)), None)
+        if not (entry := self.look_up(path)):
+            return None
+        if not entry.sha256:
+            return OutputFile(path, entry.size)
+        with self.open(entry) as data:
+            return OutputFile(path, entry.size, data.read())
 
     def children(self, directory: str, offset: int, count: int) -> list[OutputFile]:
         query = "SELECT name, size FROM entries WHERE directory = ? ORDER BY name LIMIT ? OFFSET ?"
         rows = self._query(query, directory, count, offset)
         return [OutputFile(f"{directory}/{name}".lstrip("/"), size) for name, size in rows]
+
+    @contextmanager
+    def _blob(self, table: str, column: str, row: int) -> Generator[sqlite3.Blob]:
+        with (
+            closing(sqlite3.connect(self._uri, uri=True)) as database,
+            database.blobopen(table, column, row, readonly=True) as blob,
+        ):
+            yield blob
 
     def _query(self, query: str, *values: object) -> list[Any]:
         with closing(sqlite3.connect(self._uri, uri=True)) as database:

@@ -26,7 +26,7 @@ CREATE TABLE buckets (
 ) WITHOUT ROWID;
 CREATE TABLE drafts (
     locale TEXT, slug TEXT, caller TEXT NOT NULL, state TEXT NOT NULL, revision INTEGER NOT NULL,
-    first_revision INTEGER NOT NULL, shown_revision INTEGER, review_note TEXT,
+    shown_revision INTEGER, review_note TEXT,
     PRIMARY KEY (locale, slug)
 );
 CREATE INDEX drafts_by_state ON drafts (caller, state);
@@ -39,7 +39,7 @@ CREATE TABLE revisions (
 CREATE INDEX revisions_by_time ON revisions (caller, time, size);
 CREATE TABLE runs (
     number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, caller TEXT NOT NULL,
-    exposure TEXT NOT NULL, archive_bytes INTEGER, result TEXT NOT NULL
+    exposure TEXT NOT NULL, archive_bytes INTEGER, refusal TEXT, result TEXT NOT NULL
 );
 CREATE TABLE tokens (name TEXT PRIMARY KEY, sha256 TEXT NOT NULL UNIQUE, time REAL NOT NULL)
 """

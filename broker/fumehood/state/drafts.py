@@ -6,10 +6,9 @@ from typing import Final, Literal, NamedTuple
 from fumehood.state.database import Database
 
 State = Literal["waiting", "written", "accepted", "discarded"]
-_WRITTEN_LISTED: Final = 20
 _SELECT: Final = """
 SELECT locale, slug, r.revision, r.caller, time, path, title, sha256, base_sha256, is_edit,
-       code_lines, state, first_revision, shown_revision, review_note
+       code_lines, size, state, shown_revision, review_note
 FROM drafts AS d JOIN revisions AS r USING (locale, slug)
 """
 
@@ -29,9 +28,8 @@ class Draft(NamedTuple):
     """The content of the file that it may replace; None if there must be no file."""
     is_edit: bool
     code_lines_json: str
+    size: int
     state: State = "waiting"
-    first_revision: int = 1
-    """Earlier ones belong to a draft of the same name that was accepted or discarded."""
     shown_revision: int | None = None
     review_note: str | None = None
     """Not None once the agent has asked for a review of the latest revision."""
@@ -71,7 +69,7 @@ class DraftStore:
 
     def written_since(self, caller: str, time: float) -> list[Draft]:
         where = "d.caller = ? AND state = 'written' AND r.revision = d.revision AND time > ?"
-        return self._select(where, caller, time)[-_WRITTEN_LISTED:]
+        return self._select(where, caller, time)
 
     def all(self) -> list[Draft]:
         return self._select("r.revision = d.revision")
@@ -80,6 +78,11 @@ class DraftStore:
         query = "SELECT content FROM revisions WHERE locale = ? AND slug = ? AND revision = ?"
         return str(self._database.execute(query, draft[:3]).fetchone()[0])
 
+    def last_revision(self, draft: Draft) -> int:
+        """Higher than the draft's own if the owner accepted an earlier one."""
+        query = "SELECT max(revision) FROM revisions WHERE locale = ? AND slug = ?"
+        return int(self._database.execute(query, draft[:2]).fetchone()[0])
+
     def bytes_since(self, caller: str, time: float) -> int:
         query = "SELECT total(size) FROM revisions WHERE caller = ? AND time > ?"
         return int(self._database.execute(query, (caller, time)).fetchone()[0])
@@ -87,16 +90,20 @@ class DraftStore:
     def add(self, draft: Draft, content: str) -> None:
         self._database.execute(
             "INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (*draft[:11], len(content.encode()), content),
+            (*draft[:12], content),
         )
         self._database.execute(
             "REPLACE INTO drafts VALUES (:locale, :slug, :caller, :state, :revision,"
-            " :first_revision, :shown_revision, :review_note)",
+            " :shown_revision, :review_note)",
             draft._asdict(),
         )
 
     def set_state(self, draft: Draft, state: State) -> None:
         self._update(draft, "state", state)
+
+    def set_accepted(self, draft: Draft) -> None:
+        self._update(draft, "state", "accepted")
+        self._update(draft, "revision", draft.revision)
 
     def mark_shown(self, draft: Draft) -> None:
         self._update(draft, "shown_revision", max(draft.revision, draft.shown_revision or 0))

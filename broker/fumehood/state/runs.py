@@ -1,5 +1,6 @@
 """The results of builds, and which of them still have their archive."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Final, NamedTuple
 from fumehood.contract.builds import BuildResult
 from fumehood.state.archive import Archive
 from fumehood.state.database import Database
+from fumehood_common.refusal import Refusal
 
 RESULTS_KEPT: Final = 2000
 
@@ -18,6 +20,8 @@ class StoredRun(NamedTuple):
     """A hash of the rules that chose its inputs."""
     result: BuildResult
     archive: Archive | None
+    refusal: Refusal | None
+    """Why its command never started."""
 
 
 class RunStore:
@@ -30,13 +34,14 @@ class RunStore:
         reason = "The broker stopped during this build. Build again."
         unfinished = result.model_copy(update={"status": "interrupted", "reason": reason})
         self._database.execute(
-            "INSERT INTO runs VALUES (NULL, ?, ?, ?, NULL, ?)",
+            "INSERT INTO runs VALUES (NULL, ?, ?, ?, NULL, NULL, ?)",
             (result.id, caller, exposure, unfinished.model_dump_json()),
         )
 
-    def finish(self, exposure: str, result: BuildResult) -> None:
-        query = "UPDATE runs SET exposure = ?, result = ? WHERE id = ?"
-        self._database.execute(query, (exposure, result.model_dump_json(), result.id))
+    def finish(self, exposure: str, result: BuildResult, refusal: Refusal | None = None) -> None:
+        why_not = refusal and json.dumps([refusal.code, refusal.message, refusal.hint])
+        query = "UPDATE runs SET exposure = ?, refusal = ?, result = ? WHERE id = ?"
+        self._database.execute(query, (exposure, why_not, result.model_dump_json(), result.id))
 
     def archive_file(self, run_id: str) -> Path:
         return self._archives / f"{run_id}.sqlite"
@@ -80,8 +85,13 @@ class RunStore:
         ).fetchall()
 
     def _select(self, clause: str, *values: object) -> Iterator[StoredRun]:
-        query = f"SELECT id, caller, exposure, archive_bytes, result FROM runs {clause}"
-        for run_id, caller, exposure, size, result in self._database.execute(query, values):
+        query = f"SELECT id, caller, exposure, archive_bytes, refusal, result FROM runs {clause}"
+        for run_id, caller, exposure, size, why_not, result in self._database.execute(
+            query, values
+        ):
             file = self.archive_file(run_id)
             archive = Archive(file) if size and file.exists() else None
-            yield StoredRun(caller, exposure, BuildResult.model_validate_json(result), archive)
+            refusal = Refusal(*json.loads(why_not)) if why_not else None
+            yield StoredRun(
+                caller, exposure, BuildResult.model_validate_json(result), archive, refusal
+            )

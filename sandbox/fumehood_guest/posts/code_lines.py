@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from typing import Any, Final, TypeAlias
 from urllib.parse import unquote
 
+from fumehood_common.code_lines import MAX_CODE_LINES
 from fumehood_guest.posts.fields import LINE_END, Value, line_ends
 from fumehood_guest.posts.header import Header
 from fumehood_guest.posts.inert import DRAWN, live_text
 
-MAX_LINES: Final = 200
 Rules: TypeAlias = tuple[tuple[str, re.Pattern[str]], ...]
 
 
@@ -99,9 +99,9 @@ def code_lines(text: str, header: Header, path: str) -> list[dict[str, Any]]:
         kind = _first(_ANYWHERE, line) or ("script or data link" if is_script else None)
         if kind := kind or _first(rules, live):
             found[number] = kind
-            if (in_body := in_body + 1) >= MAX_LINES:
+            if (in_body := in_body + 1) >= MAX_CODE_LINES:
                 break
-    return [{"line": line, "kind": found[line]} for line in sorted(found)[:MAX_LINES]]
+    return [{"line": line, "kind": found[line]} for line in sorted(found)[:MAX_CODE_LINES]]
 
 
 def _header_findings(

@@ -86,7 +86,8 @@ class Posts:
         header = checks.sound_header(content)
         date_of(header, post.locale)
         review = self._review(content, header, post, {post.path}, relies_on_flag=False)
-        return {"locale": post.locale, "slug": post.slug, "sha256": self._sha256(path), **review}
+        place = {"path": post.path, "locale": post.locale, "slug": post.slug}
+        return {**place, "sha256": self._sha256(post.path), **review}
 
     def search(self, query: str, locale: str | None) -> dict[str, Any]:
         from fumehood_guest.posts.search import search

@@ -10,6 +10,7 @@ from fumehood.cli.options import state_of, with_json, with_project
 from fumehood.cli.output import print_json, print_table, safe, say
 from fumehood.project import Project
 from fumehood.state.drafts import Draft
+from fumehood_common.code_lines import MAX_CODE_LINES
 
 if TYPE_CHECKING:
     from fumehood.drafts.owner import OwnerDrafts
@@ -60,7 +61,7 @@ def list_drafts(project: Project, as_json: bool, with_closed: bool) -> None:
 @with_json
 @with_revision
 @click.option(
-    "--diff", is_flag=True, help="Only what changed: from the post, or the revision before."
+    "--diff", is_flag=True, help="Only what changed: from the post, or since you last saw it."
 )
 @click.option("--whole", is_flag=True, help="All of an edit's text, not its diff from the post.")
 @click.option(
@@ -84,12 +85,11 @@ def show(
     with _owner(project) as owner:
         draft = owner.find(name, revision)
         content = owner.store.content(draft)
-        earlier = (
-            owner.earlier_text(draft, against)
-            if diff or against or (draft.is_edit and draft.is_open and not whole)
-            else None
-        )
-        owner.store.mark_shown(draft)
+        as_diff = diff or against or (draft.is_edit and draft.is_open and not whole)
+        earlier = owner.earlier_text(draft, against) if as_diff and not as_json else None
+        # A diff from a revision that the owner has not read leaves some of this one unread.
+        if earlier is None or against in (None, draft.shown_revision):
+            owner.store.mark_shown(draft)
     if as_json:
         print_json(_facts(draft) | {"content": content})
         return
@@ -123,7 +123,10 @@ def accept(project: Project, name: str, revision: int | None, allow_code: bool) 
                 "The site's own build may run these lines. Accept?", abort=True
             )
         owner.accept(draft, allow_code, chosen_as_latest=revision is None)
+        dropped = owner.store.last_revision(draft) - draft.revision
     say(f"Wrote revision {draft.revision} of {draft.name} to {draft.path}.")
+    if dropped:
+        say("Its later revisions no longer wait. `fumehood drafts show --revision` has them.")
 
 
 @command.command()
@@ -175,8 +178,10 @@ def _lines(text: str) -> list[str]:
 
 
 def _print_lines(draft: Draft, content: str, only_code: bool = False) -> None:
-    code_lines = draft.code_lines
-    for number, line in enumerate(_lines(content), 1):
+    code_lines, lines = draft.code_lines, _lines(content)
+    if len(code_lines) >= MAX_CODE_LINES:
+        code_lines |= dict.fromkeys(range(max(code_lines) + 1, len(lines) + 1), "not checked")
+    for number, line in enumerate(lines, 1):
         if number in code_lines:
             say(f"{number:>4} ! {line}    <- may be code: {code_lines[number]}", "yellow")
         elif not only_code:

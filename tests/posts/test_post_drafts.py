@@ -101,6 +101,7 @@ def test_an_edit_is_checked_against_the_file_on_disk(blog):
     path = "content/tr/2026-01-01-old.md"
     blog.site.drafts[path] = b"An earlier edit."
     assert blog.posts.check_edit(path, draft("slug: tea")) == {
+        "path": path,
         "locale": "tr",
         "slug": "old",
         "title": "New",

@@ -24,7 +24,7 @@ def read_output(archive: Archive, untrusted_path: str, offset: int) -> PreviewCo
     found = PreviewContent(path=path, size=file.size, sha256=file.sha256)
     with archive.open(file) as data:
         if mime_type := paging.image_type(path, data):
-            return found.model_copy(update={"mime_type": mime_type, "image": data.read()})
+            return found.model_copy(update={"mime_type": mime_type, "image": data[:]})
         paging.require_text(path, data[: paging.PAGE_BYTES])
         found.content, found.next_offset = paging.text_page(data, offset)
     return found

@@ -5,7 +5,9 @@ import sqlite3
 from collections.abc import Generator, Iterable
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple, cast
+
+from fumehood_common.paging import Bytes
 
 _SCHEMA: Final = """
 PRAGMA journal_mode = OFF;
@@ -73,7 +75,7 @@ class Archive:
     def __init__(self, file: Path) -> None:
         self._uri = f"{file.as_uri()}?immutable=1&mode=ro"
 
-    def log(self) -> AbstractContextManager[sqlite3.Blob]:
+    def log(self) -> AbstractContextManager[Bytes]:
         return self._blob("log", "text", 1)
 
     def look_up(self, path: str) -> Entry | None:
@@ -82,7 +84,7 @@ class Archive:
         rows = self._query(query, directory, name) if path else [(0, None, None)]
         return Entry(*rows[0]) if rows else None
 
-    def open(self, entry: Entry) -> AbstractContextManager[sqlite3.Blob]:
+    def open(self, entry: Entry) -> AbstractContextManager[Bytes]:
         """So that a page of a large file can be read without the rest."""
         return self._blob("entries", "data", entry.row)
 
@@ -92,7 +94,7 @@ class Archive:
         if not entry.sha256:
             return OutputFile(path, entry.size)
         with self.open(entry) as data:
-            return OutputFile(path, entry.size, data.read())
+            return OutputFile(path, entry.size, data[:])
 
     def children(self, directory: str, offset: int, count: int) -> list[OutputFile]:
         query = "SELECT name, size FROM entries WHERE directory = ? ORDER BY name LIMIT ? OFFSET ?"
@@ -100,12 +102,12 @@ class Archive:
         return [OutputFile(f"{directory}/{name}".lstrip("/"), size) for name, size in rows]
 
     @contextmanager
-    def _blob(self, table: str, column: str, row: int) -> Generator[sqlite3.Blob]:
+    def _blob(self, table: str, column: str, row: int) -> Generator[Bytes]:
         with (
             closing(sqlite3.connect(self._uri, uri=True)) as database,
             database.blobopen(table, column, row, readonly=True) as blob,
         ):
-            yield blob
+            yield cast(Bytes, blob)  # Its stub has a slice giving an int.
 
     def _query(self, query: str, *values: object) -> list[Any]:
         with closing(sqlite3.connect(self._uri, uri=True)) as database:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
+from fumehood_common.code_lines import MAX_CODE_LINES
 from fumehood_common.paths import fold, nfc
 from fumehood_common.refusal import Refusal
 from fumehood_guest.posts import checks, listing
@@ -125,7 +126,7 @@ class Posts:
     def _review(
         self, content: str, header: Header, post: Post, own: set[str], relies_on_flag: bool
     ) -> dict[str, Any]:
-        from fumehood_guest.posts.code_lines import MAX_LINES, code_lines
+        from fumehood_guest.posts.code_lines import code_lines
 
         others = [other for other in self._catalog.posts.values() if other.path not in own]
         neighbours = [other for other in others if other.locale == post.locale]
@@ -134,7 +135,7 @@ class Posts:
         code = code_lines(content, header, post.path)
         # All seven generators read YAML. A flag in a header that is ignored hides nothing.
         if relies_on_flag and header.format != "YAML" and checks.is_foreign(header, stored):
-            rest = [line for line in code if line["line"] > 1][: MAX_LINES - 1]
+            rest = [line for line in code if line["line"] > 1][: MAX_CODE_LINES - 1]
             code = [{"line": 1, "kind": "header format that may not hide the post"}, *rest]
         flag_names = {name.lower() for name in self._flag} | {"draft"}
         warnings = checks.warnings(header, stored, flag_names)

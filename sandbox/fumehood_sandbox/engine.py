@@ -28,6 +28,10 @@ class CannotEnforce(SandboxError):
     """The engine lacks a limit or the runtime that was asked for."""
 
 
+class CannotStart(CannotEnforce):
+    """A cluster has no room or image for the sandbox, or took it away. The agent is told why."""
+
+
 class Capacity(NamedTuple):
     cpus: int
     memory_bytes: int

@@ -67,3 +67,18 @@ class SandboxSpec:
     containers: Mapping[str, ContainerSpec]
     scratch: Scratch | None = None
     runtime: str | None = None
+
+
+class Cluster(NamedTuple):
+    """Where sandboxes run if not on this machine's engine."""
+
+    pod: str
+    """The broker's own, as NAMESPACE/NAME. It owns the others."""
+    site_claim: str
+    site_mount: str
+    """Where the broker's pod has the claim's root."""
+    registry: str | None
+    cpus: int
+    memory_gib: int
+    schedule_seconds: int
+    pod_seconds: int

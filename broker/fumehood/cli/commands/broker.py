@@ -1,11 +1,32 @@
+import json
+import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
 from fumehood.cli.options import with_json, with_project
 from fumehood.cli.output import print_json, print_result, say
 from fumehood.project import Project
+
+
+def _cluster_option(
+    name: str, metavar: str, help: str, default: str | int | None = None
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    field = name.replace("-", "_")
+    return click.option(
+        f"--kubernetes-{name}",
+        field,
+        envvar=f"FUMEHOOD_KUBERNETES_{field.upper()}",
+        show_envvar=True,
+        metavar=metavar,
+        type=click.IntRange(min=1) if isinstance(default, int) else str,
+        default=default,
+        show_default=True,
+        help=help,
+    )
 
 
 @click.group("broker")
@@ -20,13 +41,38 @@ def command() -> None:
     type=click.Path(path_type=Path, resolve_path=True),
     help="Also listen here, for a `serve --http` in another container. It requires tokens.",
 )
-def run(project: Project, http_socket: Path | None) -> None:
+@_cluster_option("pod", "NAMESPACE/NAME", "Run sandboxes as pods beside this one, the broker's.")
+@_cluster_option("site-claim", "NAME", "The site's volume claim.", "fumehood-site")
+@_cluster_option("site-mount", "DIRECTORY", "Where this pod has that volume.", "/site")
+@_cluster_option("registry", "PREFIX", "Where nodes pull `fumehood-` images; else they have them.")
+@_cluster_option("cpus", "N", "The processors that running builds may have together.", 16)
+@_cluster_option("memory-gib", "N", "Running builds get three quarters of this.", 16)
+@_cluster_option("schedule-seconds", "N", "How long a pod may wait for a node.", 60)
+@_cluster_option("pod-seconds", "N", "A pod's deadline; twice the longest build or more.", 3600)
+def run(project: Project, http_socket: Path | None, **cluster: Any) -> None:
     """Run the broker in the foreground, until it is stopped. It logs JSON lines."""
     from fumehood.daemon import run_broker
-    from fumehood.engine_record import record_engine
+    from fumehood.engine_record import choose_engine
+    from fumehood_sandbox.spec import Cluster
 
-    record_engine(project)
+    if cluster["pod"] and not re.fullmatch(r"[a-z0-9-]+/[a-z0-9.-]+", cluster["pod"]):
+        raise click.BadParameter("write it as NAMESPACE/NAME", param_hint="--kubernetes-pod")
+    choose_engine(project, Cluster(**cluster) if cluster["pod"] else None)
+    if cluster["pod"]:
+        _warn_of_prepare_steps(project)
     run_broker(project, in_foreground=True, shared_socket=http_socket)
+
+
+def _warn_of_prepare_steps(project: Project) -> None:
+    from fumehood.policy.approval import PolicyInForce
+
+    grants = PolicyInForce(project).get_or_none()
+    if names := ", ".join(grants.prepare_inputs if grants else ()):
+        message = (
+            f"A cluster runs no `prepare` step, so these builds are refused: {names}. "
+            "Put their dependencies into their images."
+        )
+        click.echo(json.dumps({"level": "warning", "message": message}), err=True)
 
 
 @command.command()

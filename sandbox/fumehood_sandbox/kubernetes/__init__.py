@@ -1,0 +1,1 @@
+"""Sandboxes as pods, for a broker that runs in a Kubernetes cluster."""

@@ -52,7 +52,7 @@ def llm_sandbox(command):
     with suppress(ImportError):
         from llm_sandbox import SandboxSession
 
-        options = {"network_mode": "none"}
+        options = {"network_mode": "none", "command": ["sleep", "infinity"], "stop_signal": "KILL"}
         session = SandboxSession(
             image=IMAGE, keep_template=True, skip_environment_setup=True, runtime_configs=options
         )

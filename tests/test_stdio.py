@@ -82,14 +82,16 @@ def test_a_malformed_call_is_answered_and_recorded(site, wire, params):
 
 
 def test_broken_json_is_recorded_and_the_server_goes_on(site, wire):
-    wire.send('{"jsonrpc": "2.0", "id": 3, "method": "tools/ca')
+    assert wire.ask('{"jsonrpc": "2.0", "id": 3, "method": "tools/ca')["id"] == 3
     assert not wire.call({"name": "list_files"})["result"]["isError"]
     assert [record["outcome"] for record in site.audit()[-2:]] == ["INVALID_ARGUMENTS", "ok"]
 
 
 @pytest.mark.parametrize("megabytes", [5, 20])
 def test_a_huge_request_is_refused_under_its_id(site, wire, megabytes):
-    reply = wire.call({"name": "read_file", "arguments": {"path": "x" * megabytes * 2**20}})
+    reply = wire.call(
+        {"name": "read_file", "arguments": {"id": 1, "path": "x" * megabytes * 2**20}}
+    )
     error = reply["error"]["data"] if "error" in reply else reply["result"]["structuredContent"]
     assert (reply["id"], error["error"]) == (7, "TOO_LARGE")
     assert site.audit()[-1]["outcome"] == "TOO_LARGE"

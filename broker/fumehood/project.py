@@ -101,6 +101,15 @@ def read_if_present(path: Path) -> bytes | None:
         return None
 
 
+def version_of(path: Path) -> tuple[int, int, int] | None:
+    """Differs after each `replace_file`, and costs a fifth of a read."""
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_ctime_ns, status.st_size
+
+
 def replace_file(path: Path, content: bytes, mode: int = 0o600) -> None:
     """A reader, or a crash, finds either the old content or the new."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")

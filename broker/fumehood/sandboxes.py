@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Hashable
 from contextlib import contextmanager, suppress
 from typing import Any, Final, TypeVar
 
@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from fumehood.bundle import GUEST_IMAGE, image_tag
 from fumehood.engine_record import connect_engine
 from fumehood.policy.grants import View
-from fumehood.project import Project, read_if_present
+from fumehood.project import Project, version_of
 from fumehood_common.paths import join
 from fumehood_common.refusal import Refusal
 from fumehood_sandbox.engine import (
@@ -38,13 +38,13 @@ class Sandboxes:
         self.project = project
         self.chores = Chores()
         self._record_file = project.engine_record
-        self._connection: tuple[bytes | None, Engine] | None = None
+        self._connection: tuple[object, Engine] | None = None
         self._connecting = asyncio.Lock()
 
     @property
-    def generation(self) -> bytes | None:
+    def generation(self) -> Hashable:
         """Changes when the owner has chosen an engine or set up images. Older containers go."""
-        return read_if_present(self._record_file)
+        return version_of(self._record_file)
 
     async def engine(self) -> Engine:
         async with self._connecting:

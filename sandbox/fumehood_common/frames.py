@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Final, NamedTuple
 
 _LENGTHS: Final = struct.Struct(">II")
-_ENCODER: Final = json.JSONEncoder(separators=(",", ":"))
+_ENCODER: Final = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+_DECODER: Final = json.JSONDecoder()
 
 
 class BadFrame(Exception):
@@ -48,7 +49,7 @@ def _sizes(untrusted_lengths: bytes, limit: int) -> tuple[int, int]:
 
 def _decode(untrusted_frame: bytes, head_size: int) -> Frame:
     try:
-        head = json.loads(untrusted_frame[:head_size])
+        head, _ = _DECODER.raw_decode(untrusted_frame[:head_size].decode())
     except (ValueError, RecursionError) as error:
         raise BadFrame("a frame's head is not JSON") from error
     if not isinstance(head, dict):

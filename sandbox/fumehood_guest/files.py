@@ -12,7 +12,7 @@ from fumehood_guest.tree import Entry
 
 
 class _Loaded(NamedTuple):
-    entry: Entry
+    entry: Entry | None
     size: int
     sha256: str
     mime_type: str | None
@@ -26,13 +26,13 @@ class Files:
         self._being_paged: _Loaded | None = None
 
     def read(self, path: str, offset: int) -> Frame:
-        file = self._load(path)
+        file = self._load(path, offset)
         head = {"path": path, "size": file.size, "sha256": file.sha256, "mimeType": file.mime_type}
         if file.mime_type:
             return Frame(head, file.content)
         content, next_offset = paging.text_page(file.content, offset)
         # Kept, or paging through a file would read and hash all of it for every page.
-        self._being_paged = file if next_offset and file.entry.settled else None
+        self._being_paged = file if next_offset and file.entry and file.entry.settled else None
         return Frame(
             {**head, "content": content, "nextOffset": next_offset, "encoding": file.encoding}
         )
@@ -67,9 +67,10 @@ class Files:
                 continue  # It does not exist yet.
         return entries
 
-    def _load(self, path: str) -> _Loaded:
-        entry = self._site.entry(path)
-        if self._being_paged and self._being_paged.entry == entry:
+    def _load(self, path: str, offset: int) -> _Loaded:
+        # Only a later page is worth a look at whether the file is the same.
+        entry = self._site.entry(path) if offset else None
+        if entry and self._being_paged and self._being_paged.entry == entry:
             return self._being_paged
         content = data = self._site.read(path, paging.MAX_FILE_BYTES)
         encoding = None

@@ -163,9 +163,8 @@ class Tree:
             raise Refusal("FILE_READ_FAILED", message) from error
 
     def _resolve(self, path: str, descriptors: ExitStack) -> _Found:
-        denied = Refusal("ACCESS_DENIED", f"{path} is not readable under this policy.")
         if not self.rules.judge_directory(path).allowed:
-            raise denied
+            raise _denied(path)
         trail = [(self._root, "")]
         names = path.split("/")[::-1]
         links = 0
@@ -177,11 +176,11 @@ class Tree:
             if name == "..":
                 trail.pop()
                 if not trail:
-                    raise denied
+                    raise _denied(path)
                 continue
             # Judged before it is looked up, so that a refusal tells nothing of what exists.
             if not self.rules.judge_directory(join(above, name)).allowed:
-                raise denied
+                raise _denied(path)
             name, status = _look_up(directory, name)
             if stat.S_ISLNK(status.st_mode):
                 target = os.readlink(name, dir_fd=directory)
@@ -189,7 +188,7 @@ class Tree:
                     del trail[1:]
                     target = self._site_path(target)
                 if (links := links + 1) > MAX_LINKS:
-                    raise denied
+                    raise _denied(path)
                 names += target.split("/")[::-1]
             elif names:
                 below = open_directory(name, directory)
@@ -227,6 +226,10 @@ def _entry(path: str, status: os.stat_result, now_ns: int) -> Entry:
     tick_ns = 20_000_000 if changed % 1_000_000_000 else 2_000_000_000
     stamp = (status.st_ino, status.st_size, status.st_mtime_ns, changed)
     return Entry(path, False, status.st_size, stamp, abs(now_ns - changed) > tick_ns)
+
+
+def _denied(path: str) -> Refusal:
+    return Refusal("ACCESS_DENIED", f"{path} is not readable under this policy.")
 
 
 def _too_many(path: str) -> Refusal:

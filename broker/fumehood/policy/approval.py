@@ -13,7 +13,7 @@ from fumehood.policy.compare import changes
 from fumehood.policy.grants import Grants
 from fumehood.policy.parse import InvalidPolicy, read_policy
 from fumehood.policy.routes import require_expectations
-from fumehood.project import OwnerError, Project, read_if_present, replace_file
+from fumehood.project import OwnerError, Project, read_if_present, replace_file, version_of
 from fumehood.state.audit import AuditLog
 from fumehood.state.database import open_database
 
@@ -75,7 +75,13 @@ def pin(project: Project, sha256: str) -> Grants:
 
 
 def approved(project: Project) -> Approval | None:
-    return _parse(project, read_if_present(project.approval))
+    # One that is damaged, or that this version cannot read, approves nothing.
+    with suppress(ValueError, KeyError, TypeError, InvalidPolicy):
+        approval = json.loads(read_if_present(project.approval) or b"")
+        source, real_paths = base64.b64decode(approval["source"]), approval["realPaths"]
+        grants = Grants(source, project.policy_file, {}, real_paths.__getitem__)
+        return Approval(grants, approval["pinned"])
+    return None
 
 
 class PolicyInForce:
@@ -85,18 +91,18 @@ class PolicyInForce:
         self._project = project
         self._approval_file = project.approval
         self._grants: Grants | None = None
-        self._approval: bytes | None = None
+        self._approval: object = None
 
     def get(self) -> Grants:
         """Raises InvalidPolicy or NotApproved."""
         source = read_policy(self._project.policy_file)
-        approval = read_if_present(self._approval_file)
+        approval = version_of(self._approval_file)
         grants = self._grants
         if grants and (source, approval) == (grants.source, self._approval) and grants.is_current():
             return grants
         self._grants = None
         grants = load(self._project, source)
-        _require_approved(grants, _parse(self._project, approval))
+        _require_approved(grants, approved(self._project))
         self._grants, self._approval = grants, approval
         return grants
 
@@ -109,16 +115,6 @@ class PolicyInForce:
             return self.get()
         except (InvalidPolicy, NotApproved, ValueError, OSError):  # A record may be damaged.
             return None
-
-
-def _parse(project: Project, stored: bytes | None) -> Approval | None:
-    # One that is damaged, or that this version cannot read, approves nothing.
-    with suppress(ValueError, KeyError, TypeError, InvalidPolicy):
-        approval = json.loads(stored or b"")
-        source, real_paths = base64.b64decode(approval["source"]), approval["realPaths"]
-        grants = Grants(source, project.policy_file, {}, real_paths.__getitem__)
-        return Approval(grants, approval["pinned"])
-    return None
 
 
 def _require_approved(grants: Grants, approval: Approval | None) -> None:

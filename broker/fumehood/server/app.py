@@ -10,6 +10,7 @@ from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from pydantic_core import from_json
 
 from fumehood import __version__
 from fumehood.server.link import Link, Progress
@@ -60,24 +61,25 @@ class App:
         templates = await self._catalog(context, "resourceTemplates")
         return types.ListResourceTemplatesResult(resource_templates=templates)
 
-    async def _call_tool(
-        self, context: Context, params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
+    async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> Any:
         request = {"type": "call", "tool": params.name, "arguments": params.arguments or {}}
         head, body = await self._ask(context, request, _progress_of(context))
-        text = body.decode()
-        result = json.loads(text)
-        content: list[types.ContentBlock] = [types.TextContent(text=text)]
+        result = from_json(body)
+        content = [{"type": "text", "text": body.decode()}]
         if "image" in head:
-            content.append(types.ImageContent(data=head["image"], mime_type=result["mimeType"]))
+            content.append({"type": "image", "data": head["image"], "mimeType": result["mimeType"]})
         has_changed = head.get("policy") and self._listed_policy not in ([], [head["policy"]])
         if has_changed and context.request is None:  # HTTP has no session to tell.
             self._listed_policy.clear()
             if context.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS:  # Later ones never cache.
                 await context.session.send_tool_list_changed()
-        return types.CallToolResult(
-            content=content, structured_content=result, is_error=head["isError"]
-        )
+        # The SDK validates this as it would a model, which it would first take apart.
+        return {
+            "resultType": "complete",
+            "content": content,
+            "structuredContent": result,
+            "isError": head["isError"],
+        }
 
     async def _read_resource(
         self, context: Context, params: types.ReadResourceRequestParams

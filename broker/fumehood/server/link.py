@@ -45,6 +45,8 @@ class Link:
             return Frame({"isError": True}, json.dumps(error).encode())
 
     async def _open_wire(self) -> "_Wire":
+        if (wire := self._wire) and not wire.has_ended:
+            return wire
         async with self._connecting:
             while not self._wire or self._wire.has_ended:
                 # Shielded, or a cancelled call would leave the connector's answer unread.

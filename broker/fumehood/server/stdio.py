@@ -1,6 +1,7 @@
-"""Standard input and output for the SDK, without its worker threads and with a size limit.
+"""MCP on standard input and output.
 
-A confined process can start no thread, and the hops would also triple the cost of a call.
+The SDK's own transport needs worker threads, which a confined process cannot start. It also has
+no size limit, and would keep malformed calls from the audit log.
 """
 
 import asyncio
@@ -8,94 +9,127 @@ import json
 import os
 import re
 import stat
-from collections.abc import AsyncIterator, Callable
-from typing import Any, Final, cast
+from collections.abc import Callable
+from typing import Any, Final, Self
 
 import anyio
 import mcp_types as types
 from mcp.server.lowlevel import NotificationOptions
-from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 
 from fumehood.server.app import App
 from fumehood.server.link import Link
 
 MAX_LINE_BYTES: Final = 16 * 1024 * 1024
-_CHUNK: Final = 256 * 1024
 _EDGE: Final = 256
-_ID: Final = re.compile(rb'"id"\s*:\s*(-?\d{1,18}|"[\w-]*")')
+# The request's own id comes before any inner object, or after them all.
+_ID: Final = rb'"id"\s*:\s*(-?[1-9]\d{0,17}|0|"[\w-]*")'
+_ID_FIRST: Final = re.compile(rb"\s*\{[^{\[]*?" + _ID + rb"\s*[,}]")
+_ID_LAST: Final = re.compile(_ID + rb"(?:\s*,[^}\]]*)?\s*\}\s*$")
 
 
 async def serve_stdio(link: Link, confine: Callable[[], object]) -> None:
     server = App(link).server
     options = server.create_initialization_options(NotificationOptions(tools_changed=True))
-    wire = cast(Any, _Stdio(link))
+    wire = _Wire(link, await _standard_input())
     confine()
-    async with stdio_server(wire, wire) as (incoming, outgoing):
-        await server.run(incoming, outgoing, options)
+    await server.run(wire, wire, options)
 
 
-class _Stdio:
-    def __init__(self, link: Link) -> None:
-        """Takes the wire away from descriptor 1, so that no stray print can reach it."""
+async def _standard_input() -> asyncio.StreamReader:
+    reader = asyncio.StreamReader(MAX_LINE_BYTES)
+    mode = os.fstat(0).st_mode
+    if stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or os.isatty(0):
+        protocol = asyncio.StreamReaderProtocol(reader)
+        await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, os.fdopen(0, "rb", 0))
+    else:  # A file cannot be waited on.
+        reader.feed_data(os.read(0, MAX_LINE_BYTES))
+        reader.feed_eof()
+    return reader
+
+
+class _Wire:
+    """Both of the streams that the SDK's server runs on."""
+
+    def __init__(self, link: Link, lines: asyncio.StreamReader) -> None:
         self._link = link
+        self._lines = lines
+        self._writing = asyncio.Lock()
+        # The wire is taken away from descriptor 1, so that no stray print can reach it.
         self._output = os.dup(1)
         os.dup2(2, 1)
-        self._input_can_block = not stat.S_ISREG(os.fstat(0).st_mode) and (
-            os.isatty(0) or not stat.S_ISCHR(os.fstat(0).st_mode)
-        )
-        self._writing = asyncio.Lock()
-        if not os.isatty(self._output):
-            os.set_blocking(self._output, False)
+        os.set_blocking(self._output, False)
 
-    async def __aiter__(self) -> AsyncIterator[str]:
-        line, dropped = bytearray(), 0
-        while chunk := await self._read():
-            *endings, rest = chunk.split(b"\n")
-            for ending in endings:
-                line += ending
-                if dropped:
-                    await self._refuse(line, {"size": dropped + len(line)})
-                elif line.strip():
-                    text = line.decode(errors="replace")
-                    await self._report_if_malformed(text)
-                    yield text
-                line, dropped = bytearray(), 0
-            line += rest
-            if len(line) > MAX_LINE_BYTES:  # The id is at one end or the other.
-                dropped += len(line) - 2 * _EDGE
-                del line[_EDGE:-_EDGE]
+    async def receive(self) -> SessionMessage:
+        while True:
+            line, size = await self._read_line()
+            if size > MAX_LINE_BYTES:
+                await self._refuse(line, {"size": size})
+            elif message := _parse(line):
+                return SessionMessage(message)
+            elif line.strip():
+                await self._refuse(line, {"arguments": line[:1000].decode(errors="replace")})
 
-    async def write(self, text: str) -> None:
-        unwritten = memoryview(text.encode())
+    async def send(self, item: SessionMessage, /) -> None:
+        await self._write(item.message.model_dump_json(by_alias=True, exclude_unset=True))
+
+    async def aclose(self) -> None:
+        """The descriptors last as long as the process."""
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> SessionMessage:
+        try:
+            return await self.receive()
+        except anyio.EndOfStream:
+            raise StopAsyncIteration from None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def _read_line(self) -> tuple[bytes, int]:
+        """The line and its size. Of one that is too long, only the two ends are kept."""
+        ends, size = b"", 0
+        while True:
+            try:
+                rest = await self._lines.readuntil()
+                return ends + rest, size + len(rest)
+            except asyncio.LimitOverrunError as overrun:
+                part = ends + await self._lines.readexactly(overrun.consumed)
+                ends, size = part[:_EDGE] + part[-_EDGE:], size + overrun.consumed
+            except (EOFError, ConnectionError):
+                raise anyio.EndOfStream from None
+
+    async def _write(self, line: str) -> None:
+        unwritten = memoryview(f"{line}\n".encode())
         async with self._writing:
             while unwritten:
                 try:
                     unwritten = unwritten[os.write(self._output, unwritten) :]
                 except BlockingIOError:
-                    await anyio.wait_writable(self._output)
+                    with anyio.CancelScope(shield=True):  # Half a line would spoil the next.
+                        await anyio.wait_writable(self._output)
                 except ConnectionError:
                     return  # The host has gone, and the end of the input follows.
 
-    async def flush(self) -> None:
-        """`write` keeps nothing back."""
-
-    async def _read(self) -> bytes:
-        if self._input_can_block:
-            await anyio.wait_readable(0)
-        try:
-            return os.read(0, _CHUNK)
-        except ConnectionError:
-            return b""
-
-    async def _report_if_malformed(self, text: str) -> None:
-        try:
-            types.jsonrpc_message_adapter.validate_json(text)
-        except ValueError:
-            await self._link.ask({"type": "malformed", "arguments": text[:1000]})
-
-    async def _refuse(self, line: bytearray, notice: dict[str, Any]) -> None:
+    async def _refuse(self, line: bytes, notice: dict[str, Any]) -> None:
         error = json.loads((await self._link.ask({"type": "malformed", **notice})).body)
-        found = _ID.search(line[:_EDGE]) or _ID.search(line[-_EDGE:])
+        found = _ID_FIRST.match(line[:_EDGE]) or _ID_LAST.search(line[-_EDGE:])
         fault = {"code": types.INVALID_REQUEST, "message": error["message"], "data": error}
         reply = {"jsonrpc": "2.0", "id": json.loads(found[1]) if found else None, "error": fault}
-        await self.write(json.dumps(reply) + "\n")
+        await self._write(json.dumps(reply))
+
+
+def _parse(line: bytes) -> types.JSONRPCMessage | None:
+    try:
+        message = types.jsonrpc_message_adapter.validate_json(line, by_name=False)
+    except ValueError:
+        return None
+    # A request whose id is of no use passes for a notification.
+    if isinstance(message, types.JSONRPCNotification):
+        return message if message.method.startswith("notifications/") else None
+    return message

@@ -33,6 +33,7 @@ print(json.dumps({
     "capabilities": int(status["CapEff"], 16) | int(status["CapBnd"], 16),
     "noNewPrivileges": status.get("NoNewPrivs"),
     "connects": works(lambda: socket.create_connection(("127.0.0.1", int(sys.argv[1])), 5).close()),
+    "localhost": works(lambda: socket.gethostbyname("localhost")),
     "interfaces": [name for _, name in socket.if_nameindex()],
     "writable": [place for place in places if works(lambda: open(place + "/x", "w"))],
     "env": sorted(os.environ.items()),
@@ -135,6 +136,7 @@ def test_a_build_is_not_root_and_has_no_capabilities(inside, unguarded):
 
 def test_a_build_has_no_network(inside, unguarded):
     assert (inside["connects"], inside["interfaces"]) == (False, ["lo"])
+    assert inside["localhost"]
     assert unguarded["connects"]
 
 

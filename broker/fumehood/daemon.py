@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 
 from fumehood import __version__, launcher
 from fumehood.bundle import code_hash
+from fumehood.catalog import catalog
 from fumehood.connection import Connection
 from fumehood.contract.link import PROTOCOL
 from fumehood.contract.logs import log_to
@@ -34,6 +35,7 @@ log = logging.getLogger("fumehood.daemon")
 MAX_CONNECTIONS: Final = 256
 _IDLE_SECONDS_WITHOUT_POLICY: Final = 60
 _HOUSEKEEPING_SECONDS: Final = 15
+_WARM_UP_SECONDS: Final = 1.5
 _DRAIN_SECONDS: Final = 5
 _PATIENT_SECONDS: Final = 50
 
@@ -42,6 +44,7 @@ class Daemon:
     def __init__(self, project: Project, database: Database, stays: bool) -> None:
         self._stays = stays
         self._is_patient = False
+        self._warming: asyncio.TimerHandle | None = None
         self._project = project
         self._database = database
         self._audit = AuditLog(database)
@@ -70,8 +73,11 @@ class Daemon:
                 servers.append(await asyncio.start_unix_server(serve, address.name))
             if address == shared_socket:
                 address.chmod(0o666)  # The server runs as another user.
+        # While the server is still starting, the schemas that it will ask for first are made.
+        asyncio.get_running_loop().call_later(0.05, catalog, None)
         log.info("serving", extra={"fields": {"pid": os.getpid(), "version": __version__}})
-        self._services.warm_up()
+        # Not at once: the server that started us needs the processors for its own start.
+        self._warming = asyncio.get_running_loop().call_later(_WARM_UP_SECONDS, self._warm_up)
         gc.freeze()
         try:
             await self._until_stopped_or_idle()
@@ -102,7 +108,16 @@ class Daemon:
 
     def _start_call(self, call: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         self._last_active = time.monotonic()
-        return self._calls.start(call)
+        task = self._calls.start(call)
+        if self._warming:
+            task.add_done_callback(lambda _: self._warm_up())
+        return task
+
+    def _warm_up(self) -> None:
+        if self._warming and not self._stopping.is_set():
+            self._warming.cancel()
+            self._warming = None
+            self._services.warm_up()
 
     async def _until_stopped_or_idle(self) -> None:
         while not self._stopping.is_set() and self._project.broker_lock.exists():
@@ -118,6 +133,7 @@ class Daemon:
             self._record_counts(before=time.time())
 
     async def _drain(self) -> None:
+        self._stopping.set()
         if self._is_patient:
             await self._let_calls_end(_PATIENT_SECONDS)
         await self._services.builds.close()

@@ -14,9 +14,8 @@ asyncio.run(rattler.install(found, '/opt/conda', show_progress=False)); \
 os._exit(0)" nodejs=22
 
 FROM $BASE
-# A container without a network has no hosts file, so libnss-myhostname resolves localhost.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates git libnss-myhostname tzdata \
+    && apt-get install --yes --no-install-recommends ca-certificates git tzdata \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=fetch /opt/conda /opt/conda
 COPY package-manager /usr/local/bin/pnpm

@@ -59,6 +59,7 @@ class ContainerSpec:
     stored: tuple[Stored, ...] = ()
     may_drop_root: bool = False
     yields_cpu: bool = False
+    resolves_localhost: bool = False
     network: Literal["none", "own", "host"] = "none"
 
 

@@ -53,6 +53,7 @@ def builder_spec(build: Build, site_owner: User) -> ContainerSpec:
         limits=Limits(build.memory, build.processes, build.cpus),
         env={"HOME": "/tmp/home", "LANG": "C.UTF-8", "NO_COLOR": "1", **build.env},
         yields_cpu=True,
+        resolves_localhost=True,  # Vite, for one, looks it up.
     )
 
 

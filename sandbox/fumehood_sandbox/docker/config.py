@@ -54,7 +54,7 @@ def container_config(
         "AttachStdout": True,
         "AttachStderr": True,
         # It still gets an empty namespace, and starts faster without the engine's network set-up.
-        "NetworkDisabled": network == "none",
+        "NetworkDisabled": network == "none" and not spec.resolves_localhost,
         "HostConfig": {
             "NetworkMode": network,
             "IpcMode": "private",

@@ -18,6 +18,7 @@ def command(project: Project, as_json: bool) -> None:
     """Check the set-up, then try the promises on this machine. Exits 1 if a check fails."""
     from fumehood.doctor import setup
     from fumehood.doctor.canaries import try_promises
+    from fumehood.engine_record import recorded_cluster
 
     checks: list[Check] = []
 
@@ -31,9 +32,13 @@ def command(project: Project, as_json: bool) -> None:
 
     policy, grants = setup.check_policy(project)
     found(policy, *(setup.review_policy(project) if grants else ()), setup.check_state(project))
-    found(*(engine := setup.check_engine(project, grants)))
     found(setup.check_confinement(project))
-    if [check.status for check in engine[:2]] == ["ok", "ok"]:  # The engine, and the guest image.
+    on_cluster = recorded_cluster(project)
+    found(*(engine := [] if on_cluster else setup.check_engine(project, grants)))
+    if on_cluster:
+        fix = "See `kubectl logs deployment/fumehood` for what the cluster's canary found."
+        found(Check("promises", "warning", "On a cluster, the broker tries them itself.", fix))
+    elif [check.status for check in engine[:2]] == ["ok", "ok"]:  # The engine, and the guest image.
         try_promises(project, grants.policy.sandbox.runtime if grants else None, found)
     else:
         found(Check("promises", "warning", "They cannot be tried without the engine and image."))

@@ -48,7 +48,7 @@ def command(
     from fumehood.builds.prepare import Reach, prepare
     from fumehood.bundle import GUEST_IMAGE
     from fumehood.drafts.review import store_webhook
-    from fumehood.engine_record import record_engine
+    from fumehood.engine_record import record_engine, recorded_cluster
     from fumehood.policy.approval import PolicyInForce
     from fumehood.state.audit import AuditLog
     from fumehood_sandbox.docker.client import find_socket
@@ -58,9 +58,12 @@ def command(
         return
     grants = PolicyInForce(project).get()
     names = [GUEST_IMAGE, *(build.image for build in grants.policy.builds.values())]
-    get_images(find_socket(os.environ), names, host_network, ca_bundle)
+    if on_cluster := recorded_cluster(project):
+        say("A cluster pulls its own images, and runs no `prepare` step.")
+    else:
+        get_images(find_socket(os.environ), names, host_network, ca_bundle)
     record_engine(project)
-    for name in grants.prepare_inputs:
+    for name in () if on_cluster else grants.prepare_inputs:
         with working(f"Preparing the dependencies of {name}") as progress:
             done = asyncio.run(
                 prepare(project, grants, name, Reach(host_network, ca_bundle), progress)

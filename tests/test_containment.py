@@ -166,7 +166,7 @@ def test_the_reader_mounts_only_the_allowed_paths_and_cannot_write_them(site):
     with engine() as client:
         mounts = client.inspect_container(reader["Id"])["Mounts"]
         attempt = client.exec_create(
-            reader["Id"], ["sh", "-c", "echo /site/*; touch /site/in/probe"]
+            reader["Id"], ["sh", "-c", "exec 2>&1; echo /site/*; touch /site/in/probe"]
         )
         said = client.exec_start(attempt).decode()
     assert [(mount["Source"], mount["RW"]) for mount in mounts] == [(str(site.root / "in"), False)]

@@ -98,7 +98,9 @@ def hugo(options):
                     "docker exec": docker_exec(*in_container),
                     "docker run --rm": peers.docker_run(site.root, *in_container),
                 }
-                rounds = 11 if listed["total"] < 1000 else 5 if listed["total"] < 10_000 else 1
+                if listed["total"] > 1000:  # Other interfaces add milliseconds to many seconds.
+                    contenders = dict(list(contenders.items())[:2])
+                rounds = 11 if listed["total"] <= 200 else 5 if listed["total"] < 10_000 else 1
                 compare(f"Hugo, {site.name}", contenders, rounds, edit)
 
 

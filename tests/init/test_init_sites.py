@@ -205,3 +205,9 @@ def test_documented_generator_needs_only_its_file(repository, tmp_path, monkeypa
     monkeypatch.setattr("fumehood.init.generator._DIRECTORY", tmp_path)
     build = repository({}, "quill.toml", "content/posts/a.md").proposed()["builds"]["preview"]
     assert (build["inputs"], build["output"]) == (["content", "quill.toml"], "dist")
+
+
+@pytest.mark.parametrize(("count", "directory"), [(2, "content/posts"), (12, "content")])
+def test_many_files_at_the_top_of_the_content_are_the_posts(repository, count, directory):
+    site = repository(HUGO, *(f"content/page-{number}.md" for number in range(count)))
+    assert site.proposed()["posts"]["locales"] == {"en": directory + "/{slug}.md"}

@@ -209,3 +209,8 @@ def test_a_bad_cursor_is_refused(blog, cursor):
     with pytest.raises(Refusal) as refusal:
         blog.page(cursor=cursor)
     assert refusal.value.code == "INVALID_ARGUMENTS"
+
+
+def test_a_no_break_space_in_a_fields_name_is_a_named_problem(blog):
+    blog.write("en/a.md", "---\ntitle\u00a0: A\n---\n")
+    assert blog.page()["problems"][0]["message"].startswith("Line 2: ")

@@ -14,6 +14,7 @@ from fumehood_common.paths import is_within, join
 _CODE: Final = re.compile(r"([a-z]{2,3})(?:[-_][A-Za-z]{2,4})?")
 # Languages, but in a blog more often topics. They count beside a surer one, or if configured.
 _TOPICS: Final = ("as", "cs", "cv", "id", "it", "ml", "my", "ps", "sh", "so", "ts", "universal")
+_MANY_POSTS: Final = 10
 
 
 def post_patterns(site: Repository, generator: Generator, content: str) -> dict[str, str]:
@@ -62,6 +63,9 @@ class _Layout:
             homes = max(map(self._homes_in, candidates), key=self._count, default={})
             if self._count(homes):
                 return homes
+        # A few files at the top are pages such as `about`; many are the posts.
+        if self._content and self._count(loose := self._homes_in("")) >= _MANY_POSTS:
+            return loose
         return self._homes_in(self._sections[0])
 
     def _homes_in(self, section: str) -> dict[str, str]:

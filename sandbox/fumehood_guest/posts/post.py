@@ -70,6 +70,8 @@ def describe(path: str, text: str, places: Places, flag: Flag) -> Post:
     except Refusal as refusal:
         problem = refusal.message
     heading = None if header.text("title") else re.match(r"\s*# (.+)", text[header.end :])
+    if odd := next((f for f in header.fields.values() if f.name != f.name.strip()), None):
+        problem = problem or f"Line {odd.line}: the field's name has an invisible space in it."
     return Post(
         path,
         place.slug,

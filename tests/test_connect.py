@@ -111,7 +111,7 @@ def test_write_follows_the_files_own_style_link_and_mode(site, tmp_path):
         )
 
     document = {"z": "ş", "mcpServers": {"other": {"command": "x"}}, "a": 1}
-    target = tmp_path / "dotfiles.json"
+    target = site.root / "shared.json"
     target.write_bytes(styled(document).encode())
     target.chmod(0o664)
     (site.root / ".mcp.json").symlink_to(target)
@@ -120,6 +120,19 @@ def test_write_follows_the_files_own_style_link_and_mode(site, tmp_path):
     assert target.read_bytes() == styled(document).encode()
     assert (site.root / ".mcp.json").is_symlink()
     assert target.stat().st_mode & 0o777 == 0o664
+
+
+def test_a_repositorys_link_does_not_lead_the_write_out_of_the_site(site, tmp_path_factory):
+    elsewhere = tmp_path_factory.mktemp("elsewhere") / "settings.json"
+    (site.root / ".mcp.json").symlink_to(elsewhere)
+    assert "leaves the site" in site.cli("connect", "claude-code", "--write").stderr
+    assert not elsewhere.exists()
+
+
+def test_variables_that_the_owner_added_stay(site):
+    file = site.write(".mcp.json", '{"mcpServers": {"fumehood": {"env": {"MINE": "1"}}}}')
+    site.cli("connect", "claude-code", "--write")
+    assert json.loads(file.read_text())["mcpServers"]["fumehood"]["env"]["MINE"] == "1"
 
 
 @pytest.mark.parametrize(
@@ -144,7 +157,7 @@ def test_write_only_adds_to_toml(site, before):
     ("host", "before"),
     [
         ("gemini", '{"mcpServers": {"fumehood": {"command": "old", "timeout": 5}}}'),
-        ("codex", '[mcp_servers.fumehood]\ntimeout = 5\n[mcp_servers.fumehood.env]\nA = "b"\n'),
+        ("codex", '[mcp_servers.fumehood]\ntimeout = 5\n[mcp_servers.fumehood.env]\nDOCKER_HOST = "b"\n'),
     ],
 )
 def test_a_new_transport_replaces_the_old_and_keeps_the_owners_keys(site, host, before):

@@ -7,10 +7,11 @@ import socket
 import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import chdir, closing
+from contextlib import chdir, closing, suppress
 
 import psutil
 import pytest
+from docker.errors import APIError
 
 from fumehood import launcher
 from fumehood.drafts.site_file import SiteFile
@@ -83,7 +84,8 @@ def test_killed_containers_are_replaced_and_their_build_says_so(site, agent):
     wait_until(lambda: [c["State"] for c in site.containers()] == ["running"] * 5)
     with engine() as client:
         for container in site.containers():
-            client.remove_container(container["Id"], force=True)
+            with suppress(APIError):  # The broker may be removing it already.
+                client.kill(container["Id"])
     assert agent.call("get_build_result", id=run)["status"] == "interrupted"
     agent.ok("read_file", **READ)
     assert agent.build()["status"] == "succeeded"

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import requests
+from mcp import MCPError
 
 import contract
 from fumehood import launcher
@@ -130,6 +131,16 @@ def test_callers_are_kept_apart(site, server):
 def test_a_body_over_the_limit_is_refused_and_recorded(site, server, token):
     assert request(server.url, token, LIST | {"padding": "x" * 5 * 2**20}).status_code == 413
     wait_until(lambda: site.audit()[-1]["outcome"] == "TOO_LARGE")
+
+
+def test_a_body_that_is_no_request_is_recorded_and_a_refused_read_only_once(site, server, token):
+    before = len(site.audit())
+    with http_session(server.url, token) as agent, pytest.raises(MCPError):
+        agent.read_resource("content://files/.env")
+    assert request(server.url, token, ["no request"]).status_code == 400
+    wait_until(lambda: site.audit()[-1]["outcome"] == "INVALID_ARGUMENTS")
+    outcomes = [record["outcome"] for record in site.audit()[before:]]
+    assert outcomes == ["ACCESS_DENIED", "INVALID_ARGUMENTS"]
 
 
 def test_health_and_readiness_need_no_token(site, server):

@@ -7,6 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from fumehood.bundle import GUEST_IMAGE, image_tag
+from fumehood.doctor.setup import check_engine
+from fumehood.policy.approval import load
 from harness import BLOG_POLICY, NO_LIMITS, SECRET, engine, post, shell_build
 
 INSTALL = """
@@ -139,6 +141,7 @@ def test_builds_use_the_result_offline_and_can_write_only_a_cache_of_their_own(s
 def test_change_to_an_input_the_command_or_the_image_makes_it_stale(site, packages):
     site.write("package.lock", "another")
     assert site.build()["error"] == "DEPENDENCIES_STALE"
+    assert "has changed" in check_engine(site.project, load(site.project))[-1].detail
     site.write("package.lock", f"{packages.url}/1")
     for changed in (policy(INSTALL + "true"), policy(image="fumehood-hugo")):
         site.set_policy(changed)

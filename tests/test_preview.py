@@ -236,7 +236,11 @@ def test_the_command_opens_the_newest_draft_and_pins_what_was_seen(make_site):
     script = "mkdir out; for f in content/posts/en/*; do cp $f out/$(basename $f .md).html; done"
     build = shell_build("preview", script, inputs=["content"], output="out")
     site = make_site(BLOG_POLICY + build, {"content/posts/en/a.md": post(), "public/images/a": ""})
+    for slug in ("unopened", "newer"):
+        site.save(slug)
+        site.cli("drafts", "show", f"en/{slug}")
     site.save("older")
+    site.save("unopened", post(body="Its page is never fetched."))
     site.save("newer", post("The newer one", "First wording."))
     assert site.build()["status"] == "succeeded"
     browser = site.write("browser", f'#!/bin/sh\necho "$1" > {site.root}/opened\n')
@@ -255,7 +259,8 @@ def test_the_command_opens_the_newest_draft_and_pins_what_was_seen(make_site):
         assert "Blocked https://a\\x1bc.example\n" in process.stdout.read()
         assert (process.wait(), process.stderr.read()) == (0, "")
     site.save("newer", post("The newer one", "Unseen wording."))
-    assert "since you saw revision 1" in site.cli("drafts", "accept", "en/newer").stderr
+    assert "since you saw revision 2" in site.cli("drafts", "accept", "en/newer").stderr
+    assert "since you saw revision 1" in site.cli("drafts", "accept", "en/unopened").stderr
     assert site.cli("drafts", "accept", "en/older").exit_code == 0
 
     with socket.create_server(("127.0.0.1", 0)) as taken:

@@ -81,3 +81,4 @@ def test_a_redirect_or_silence_is_reported_without_the_url(site, hook, status, d
 def test_a_url_without_tls_is_refused(site, hook):
     enable(site, hook)
     assert "https://" in site.cli("setup", "--webhook-url", "http://example.org/hook").stderr
+    assert "port" in site.cli("setup", "--webhook-url", "https://example.org:99999/").stderr

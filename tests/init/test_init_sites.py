@@ -211,3 +211,10 @@ def test_documented_generator_needs_only_its_file(repository, tmp_path, monkeypa
 def test_many_files_at_the_top_of_the_content_are_the_posts(repository, count, directory):
     site = repository(HUGO, *(f"content/page-{number}.md" for number in range(count)))
     assert site.proposed()["posts"]["locales"] == {"en": directory + "/{slug}.md"}
+
+
+def test_what_git_ignores_is_not_taken_by_a_wildcard(repository):
+    files = {"_config.yml": "", ".gitignore": "_private/\r\nNOTES.md\nassets\n"}
+    site = repository(files, "_private/pay.md", "NOTES.md", "about.md", "assets/a.css")
+    inputs = set(site.proposed()["builds"]["preview"]["inputs"])
+    assert inputs == {"_config.yml", "_posts", "about.md", "assets"}

@@ -6,7 +6,8 @@ from typing import Final
 from fumehood.builds.pair import DraftFile, Pair, Plan, staged_pair
 from fumehood.builds.prepare import prepared_for, stale
 from fumehood.policy.grants import Grants
-from fumehood.sandboxes import Sandboxes
+from fumehood.sandboxes import Sandboxes, as_refusal
+from fumehood_sandbox.engine import StoredMissing
 from fumehood_sandbox.guest import GuestFault
 from fumehood_sandbox.pool import WarmPool
 
@@ -42,6 +43,15 @@ class Pairs:
         await self._release(pair, prepared_from, None)
         return pair
 
+    async def require_prepared(self, grants: Grants, name: str) -> None:
+        """Refuses as a build would, but runs nothing."""
+        try:
+            waiting = await self._staged(grants, name, [])
+        except StoredMissing as error:
+            raise as_refusal(error) from error
+        self.dispose(waiting[0])
+        _require_same_files(*waiting)
+
     def dispose(self, pair: Pair) -> None:
         self._sandboxes.chores.start(pair.sandbox.remove())
 
@@ -63,8 +73,7 @@ class Pairs:
         is_released = False
         try:
             if drafts is None or await pair.stage(drafts):
-                if prepared_from not in (None, pair.prepare_digest):
-                    raise stale("A file that its dependencies were prepared from has changed.")
+                _require_same_files(pair, prepared_from)
                 await pair.builder.release()
                 is_released = True
         finally:
@@ -86,3 +95,8 @@ class Pairs:
         pair = await staged_pair(self._sandboxes, plan, drafts, self._input_bytes.get(name, 0))
         self._input_bytes[name] = pair.input_bytes
         return pair, prepared.inputs_digest if prepared else None
+
+
+def _require_same_files(pair: Pair, prepared_from: str | None) -> None:
+    if prepared_from not in (None, pair.prepare_digest):
+        raise stale("A file that its dependencies were prepared from has changed.")

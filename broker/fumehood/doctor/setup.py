@@ -13,7 +13,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Final
 
-from fumehood.builds.prepare import prepared_for
+from fumehood.builds.pairs import Pairs
 from fumehood.bundle import GUEST_IMAGE, image_tag
 from fumehood.doctor.check import Check, passed_if
 from fumehood.engine_record import recorded_socket
@@ -127,11 +127,14 @@ async def _check_engine(sandboxes: Sandboxes, grants: Grants | None) -> list[Che
         for name, build in builds.items():
             if build.prepare and all(check.status == "ok" for check in checks):
                 try:
-                    await prepared_for(sandboxes, name, build)
+                    assert grants
+                    await Pairs(sandboxes).require_prepared(grants, name)
                 except Refusal as stale:
                     checks.append(
                         Check(f"build {name}", "failed", stale.message, "Run `fumehood setup`.")
                     )
     except SandboxError as error:
         return [Check("engine", "failed", str(error), _START_ENGINE)]
+    finally:
+        await sandboxes.chores.finish()
     return checks

@@ -17,7 +17,11 @@ TIMEOUT_SECONDS: Final = 5
 
 
 def store_webhook(project: Project, url: str) -> None:
-    parts = urlsplit(url := url.strip())
+    try:
+        parts = urlsplit(url := url.strip())
+        _ = parts.port
+    except ValueError:
+        raise OwnerError("The webhook's URL has a broken host or port.") from None
     is_local = parts.hostname in ("localhost", "127.0.0.1", "::1")
     if not parts.hostname or parts.scheme not in (("http", "https") if is_local else ("https",)):
         raise OwnerError("A webhook's URL must start with https://, or be on this machine.")

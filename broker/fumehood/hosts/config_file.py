@@ -10,7 +10,7 @@ from typing import Any
 import tomlkit
 
 from fumehood.hosts import json_text
-from fumehood.hosts.entry import TRANSPORT_KEYS, Entry
+from fumehood.hosts.entry import OWN_VARIABLES, TRANSPORT_KEYS, Entry
 from fumehood.hosts.table import Host
 from fumehood.project import read_if_present, replace_file
 
@@ -20,6 +20,7 @@ class ConfigFile:
 
     def __init__(self, host: Host, site: Path) -> None:
         self.path = site / Path(host.file).expanduser()
+        self._site = site
         self._host = host
         self._is_toml = self.path.suffix == ".toml"
 
@@ -36,6 +37,8 @@ class ConfigFile:
         if (edited := self._edited(text, name, entry)) == text:
             return False
         target = Path(os.path.realpath(self.path))
+        if not self._host.is_user_wide and not target.is_relative_to(self._site):
+            raise ValueError(f"it is a link that leaves the site, to {target}")
         before = target.stat() if target.exists() else None
         if before and not before.st_mode & stat.S_IWUSR:
             raise ValueError("it is read-only")
@@ -74,6 +77,12 @@ class ConfigFile:
         if not isinstance(old, dict):
             raise ValueError(f"its {name} is not an object")
         # What the owner added, such as a list of allowed tools, stays.
+        entry = entry | {
+            table: {k: v for k, v in old[table].items() if k not in OWN_VARIABLES}
+            | dict(entry.get(table, {}))
+            for table in ("env", "headers")
+            if isinstance(old.get(table), dict) and ("command" in entry) == (table == "env")
+        }
         new = wanted[key][name] = {k: v for k, v in old.items() if k not in TRANSPORT_KEYS} | entry
         if new != old and self._is_toml:
             text = _put_toml(text, key, name, new)

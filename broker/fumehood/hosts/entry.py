@@ -15,6 +15,7 @@ TRANSPORT_KEYS: Final = frozenset(
     ("type", "command", "args", "env", "url", "httpUrl", "headers", "bearer_token_env_var")
 )
 _COMPOSE_VARIABLES: Final = ("DOCKER_HOST", "DOCKER_CONTEXT", "COMPOSE_PROJECT_NAME")
+OWN_VARIABLES: Final = ("FUMEHOOD_STATE_DIR", *_COMPOSE_VARIABLES)
 
 
 def local_entry(host: Host, project: Project) -> Entry:

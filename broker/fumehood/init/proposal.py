@@ -61,7 +61,9 @@ def propose(site: Repository, generator: Generator | None) -> Proposal:
         proposal.draft_flag = adjustment.draft_flag or proposal.draft_flag
         proposal.notes += filter(None, [adjustment.note])
     named = site.existing([content, *site.paths_named(*generator.inputs_named_by)])
-    proposal.build["inputs"] = narrowed([*proposal.read, *named, *site.find(generator.inputs)])
+    proposal.build["inputs"] = narrowed(
+        [*proposal.read, *named, *site.find_shared(generator.inputs)]
+    )
     if step := proposal.build.get("prepare"):
         step["inputs"] = site.find(step.get("inputs", ()))
     if any(is_within(output, path) for path in proposal.build["inputs"]):

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Final
 
+from pathspec import GitIgnoreSpec
+
 from fumehood.init.generator import Probe, Setting
 from fumehood.policy.patterns import BUILT_IN_DENY, compile_deny
 from fumehood.policy.values import POST_EXTENSIONS
@@ -40,6 +42,17 @@ class Repository:
     def find(self, globs: Iterable[str]) -> list[str]:
         found = (file for glob in globs for file in sorted(self.root.glob(glob)))
         return self.existing(file.relative_to(self.root).as_posix() for file in found)
+
+    def find_shared(self, globs: list[str]) -> list[str]:
+        """What only a wildcard finds, and git is told to ignore, is the owner's own business."""
+        ignored = GitIgnoreSpec.from_lines(
+            line for line in self._text(".gitignore").split("\n") if not line.endswith("\\")
+        )
+        return [
+            path
+            for path in self.find(globs)
+            if path in globs or not ignored.match_file(path + "/" * (self.root / path).is_dir())
+        ]
 
     def existing(self, paths: Iterable[str]) -> list[str]:
         return [p for p in dict.fromkeys(paths) if self.may_name(p) and (self.root / p).exists()]

@@ -35,15 +35,17 @@ def choose_build(runs: RunStore, run_id: str | None) -> tuple[BuildResult, Archi
     return chosen.result, archive
 
 
-def mark_shown(database: Database, result: BuildResult) -> list[tuple[BuiltDraft, int]]:
+def mark_shown(
+    database: Database, result: BuildResult, page: str | None = None
+) -> list[tuple[BuiltDraft, int]]:
     """Returns the build's drafts, the newest first, each with its latest revision."""
     store, found = DraftStore(database), []
     with database.transaction():
         for built in result.drafts:
             draft = store.get(built.locale, built.slug, built.revision)
             if draft and (latest := store.get(built.locale, built.slug)):
-                # A revision without a page must not pass for the successor of one that was read.
-                if built.page or draft.shown_revision is None:
+                # Only its page, once served, lets a revision succeed one that was read.
+                if (page and built.page == page) or draft.shown_revision is None:
                     store.mark_shown(draft)
                 found.append((draft.time, built, latest.revision))
     return [row[1:] for row in sorted(found, key=lambda row: -row[0])]

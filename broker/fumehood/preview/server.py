@@ -3,6 +3,7 @@
 import mimetypes
 import secrets
 import sqlite3
+from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
@@ -36,6 +37,7 @@ class PreviewServer(ThreadingTCPServer):
         self, address: tuple[str, int], site: BuiltSite, scripts: bool, blocked: Blocked
     ) -> None:
         self.site = site
+        self.on_page: Callable[[str], object] = lambda _: None
         self.blocked = blocked
         self.report_path = f"/.blocked-{secrets.token_hex(8)}"
         self.headers = security_headers(scripts, self.report_path)
@@ -98,6 +100,7 @@ class _Request(BaseHTTPRequestHandler):
             # Always UTF-8 from here, so that the browser reads the text that was judged.
             text = self.server.site.localise(file.data.decode(errors="replace"))
             if kind == "text/html":
+                self.server.on_page(file.path)
                 return self._send_page(path, text)
             return self._send(HTTPStatus.OK, text, kind)
         # As a document, XML can hold tags in ways that disarm does not see.

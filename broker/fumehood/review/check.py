@@ -104,7 +104,10 @@ def _places(grants: Grants) -> Iterator[Finding]:
             if is_within(home, real):
                 message = f"`{rule}` exposes the whole home directory."
                 yield Finding("danger", line, message, narrow, "home-exposed")
-            elif is_within(str(grants.file), real) or os.path.exists(f"{real}/.git"):
+            # Below the root, a repository is a submodule such as a theme.
+            elif is_within(str(grants.file), real) or (
+                os.path.exists(f"{real}/.git") and not real.startswith(grants.root + "/")
+            ):
                 message = f"`{rule}` exposes the whole repository, and all that is added to it."
                 yield Finding("danger", line, message, narrow, "repository-exposed")
             elif not is_within(real, grants.root):
@@ -137,7 +140,7 @@ def _idle_rules(grants: Grants, reach: Reach) -> Iterator[Finding]:
                 rule = view.rules.judge(path).rule
                 message, fix = f"`{rule}` does not exist yet.", "Check its spelling."
                 yield Finding("note", rule_line(grants, rule), message, fix, "missing-path")
-    used = set(reach.denied.values())
+    used = {*reach.denied.values(), "files.deny: node_modules/"}  # As `init` writes it, in case.
     for rule, key in grants.rule_keys.items():
         if key[:2] == ("files", "deny") and rule not in used:
             message = f"`{rule}` hides nothing that would be within reach today."

@@ -92,7 +92,9 @@ def shown(key: Key, value: Any) -> str | None:
     if value is None or value in ({}, []):
         return None
     if key[-2:-1] == ("env",):
-        text = secrets.MASK if secrets.is_secret_variable(key[-1], value) else value
+        # More than one plain word could be a command, which its reviewer must see.
+        is_secret = secrets.is_secret_variable(key[-1], value) and re.fullmatch(r"[\w+=.-]+", value)
+        text = secrets.MASK if is_secret else value
     elif isinstance(value, list):
         text = shlex.join(value) if key[-1] == "command" else ", ".join(map(str, value))
     elif isinstance(value, str | Rate):

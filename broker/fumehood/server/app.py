@@ -17,6 +17,8 @@ from fumehood.server.link import Link, Progress
 from fumehood_common.frames import Frame
 
 Context = ServerRequestContext[Any, Any]
+WAS_FORWARDED: Final = "fumehood.forwarded"
+"""Marks an HTTP request that the broker has seen, and so recorded."""
 _INSTRUCTIONS: Final = (
     "Fumehood gives you a site's files and builds, within its owner's policy. To write a post: "
     "get_post_list, read_file of one as a model, check_duplicate, save_blog_draft, "
@@ -119,6 +121,8 @@ class App:
     async def _ask(
         self, context: Context, request: dict[str, Any], progress: Progress | None = None
     ) -> Frame:
+        if context.request:
+            context.request.scope[WAS_FORWARDED] = True
         return await self._link.ask(request | {"token": self._token_of(context)}, progress)
 
 

@@ -15,7 +15,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fumehood.contract.link import MAX_REQUEST_BYTES
-from fumehood.server.app import App
+from fumehood.server.app import WAS_FORWARDED, App
 from fumehood.server.link import Link
 
 log = logging.getLogger(__name__)
@@ -91,6 +91,8 @@ class _Door:
         if fields.get("status") == 413:
             size = MAX_REQUEST_BYTES + 1
             await self._link.ask({"type": "malformed", "token": _token(request), "size": size})
+        elif fields.get("status") == 400 and not refusal and not scope.get(WAS_FORWARDED):
+            await self._link.ask({"type": "malformed", "token": _token(request)})
         fields["durationMs"] = round((time.monotonic() - started) * 1000, 1)
         log.info("request", extra={"fields": fields})
         return None

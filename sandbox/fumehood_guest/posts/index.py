@@ -30,7 +30,7 @@ _SCHEMA: Final = """
 class Index:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._database = sqlite3.connect(":memory:")
+        self._database = sqlite3.connect(":memory:", check_same_thread=False)
         self._clear()
 
     def __del__(self) -> None:
@@ -98,7 +98,7 @@ class Index:
 
     def _clear(self) -> None:
         self._database.close()
-        self._database = sqlite3.connect(":memory:")
+        self._database = sqlite3.connect(":memory:", check_same_thread=False)
         limit = f"PRAGMA page_size = {_PAGE}; PRAGMA max_page_count = {MAX_BYTES // _PAGE};"
         self._database.executescript(limit + _SCHEMA)
         self._rows: dict[str, tuple[int, bytes]] = {}

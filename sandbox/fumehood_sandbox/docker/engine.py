@@ -9,7 +9,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any, Final, TypeVar
 
@@ -19,6 +19,7 @@ from fumehood_sandbox.docker import leftovers
 from fumehood_sandbox.docker.client import connect, engine_errors
 from fumehood_sandbox.docker.config import container_config, scratch_options
 from fumehood_sandbox.docker.host_paths import HostPaths
+from fumehood_sandbox.docker.podman import without_commas
 from fumehood_sandbox.docker.stream import AttachedStreams
 from fumehood_sandbox.engine import (
     CannotEnforce,
@@ -123,8 +124,14 @@ class DockerSandbox:
         return DockerContainer(self._engine, f"{self._name}-{role}", streams)
 
     def _create_and_start(self, role: str) -> socket.socket:
-        name = f"{self._name}-{role}"
-        created = self._client.create_container_from_config(self._prepare(role), name)
+        translate = self._engine.host_paths.translate
+        binds = [Bind(translate(source), to) for source, to in self._spec.containers[role].binds]
+        is_podman = "BuildahVersion" in self._engine.info
+        with without_commas(binds) if is_podman else nullcontext(binds) as mountable:
+            return self._start_from(self._prepare(role, mountable), f"{self._name}-{role}")
+
+    def _start_from(self, config: dict[str, Any], name: str) -> socket.socket:
+        created = self._client.create_container_from_config(config, name)
         for warning in created.get("Warnings") or ():
             if _DROPPED_LIMIT.search(warning):
                 raise CannotEnforce(warning)
@@ -139,7 +146,7 @@ class DockerSandbox:
             raise
         return attached
 
-    def _prepare(self, role: str) -> dict[str, Any]:
+    def _prepare(self, role: str, binds: list[Bind]) -> dict[str, Any]:
         """Makes the volume and network that the container needs, and returns its config."""
         spec = self._spec.containers[role]
         image = self._engine.inspect_image(spec.image)
@@ -152,10 +159,8 @@ class DockerSandbox:
                 self._has_scratch = True
         if spec.network == "own":
             self._client.create_network(self._name, labels=self._labels)
-        translate = self._engine.host_paths.translate
-        binds = tuple(Bind(translate(bind.source), bind.target) for bind in spec.binds)
         return container_config(
-            replace(spec, image=image["Id"], binds=binds),
+            replace(spec, image=image["Id"], binds=tuple(binds)),
             scratch_volume=self._name if self._spec.scratch else None,
             network=self._name if spec.network == "own" else spec.network,
             runtime=self._spec.runtime,

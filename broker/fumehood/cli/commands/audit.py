@@ -9,9 +9,10 @@ import click
 
 from fumehood.cli.options import state_of, with_json, with_project
 from fumehood.cli.output import cell_text, print_json, print_table, safe, say
+from fumehood.contract.errors import ERRORS
 from fumehood.project import OwnerError, Project
 from fumehood.review.records import newest_id, select
-from fumehood.state.audit import OWNER, AuditLog, Record
+from fumehood.state.audit import COUNTED, OWNER, AuditLog, Record
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -44,7 +45,12 @@ def _moment(_context: object, _option: object, text: str | None) -> str | None:
 @click.option("--until", metavar="TIME", callback=_moment, help="Only before this time.")
 @click.option("--tool", metavar="NAME", help="Only this tool, or this action of the owner.")
 @click.option("--kind", type=click.Choice(["read", "write"]), help="Only reads, or only writes.")
-@click.option("--outcome", metavar="CODE", help="ok, or an error code such as ACCESS_DENIED.")
+@click.option(
+    "--outcome",
+    metavar="CODE",
+    type=click.Choice(["ok", COUNTED, *ERRORS], case_sensitive=False),
+    help="ok, or an error code such as ACCESS_DENIED.",
+)
 @click.option("--failed", is_flag=True, default=None, help="Any outcome but ok.")
 @click.option("--caller", metavar="NAME", help="local, owner, or a token's name.")
 @click.option("--limit", default=50, show_default=True, type=click.IntRange(1), help="How many.")
@@ -52,16 +58,22 @@ def _moment(_context: object, _option: object, text: str | None) -> str | None:
 def list_records(
     project: Project, as_json: bool, limit: int, follow: bool, **wanted: object
 ) -> None:
-    """Show the latest calls and owner's actions, oldest first."""
+    """Show the latest calls and owner's actions, oldest first.
+
+    \b
+    fumehood audit list --failed --since 2h
+    fumehood audit list --tool read_file --follow
+    """
     with state_of(project) as database:
         seen = newest_id(database)
         records = select(database, {**wanted, "up_to": seen}, last=limit)
         if as_json and not follow:
             print_json(list(records))
         elif not follow:
-            print_table(
-                ("ID", "TIME", "CALLER", "TOOL", "OUTCOME", "ARGUMENTS"), map(_row, records)
-            )
+            if rows := [*map(_row, records)]:
+                print_table(("ID", "TIME", "CALLER", "TOOL", "OUTCOME", "ARGUMENTS"), rows)
+            else:
+                say("No record matches.")
         with suppress(KeyboardInterrupt):
             while follow:
                 for record in records:

@@ -18,7 +18,12 @@ if TYPE_CHECKING:
 @click.option("--policy", metavar="FILE", help="Where to write.  [default: DIRECTORY/policy.toml]")
 @click.option("--generator", "chosen", metavar="NAME", help="Such as hugo; else it is recognised.")
 def command(directory: str, policy: str | None, chosen: str | None) -> None:
-    """Write and approve a policy for the site in DIRECTORY, by default this one."""
+    """Write and approve a policy for the site in DIRECTORY, by default this one.
+
+    \b
+    fumehood init
+    fumehood init website --generator hugo
+    """
     from fumehood.init.generator import generators
     from fumehood.init.policy_text import policy_text
     from fumehood.init.proposal import propose, recognise
@@ -29,6 +34,8 @@ def command(directory: str, policy: str | None, chosen: str | None) -> None:
     file = Path(policy).expanduser() if policy else Path(directory, "policy.toml")
     if os.path.lexists(file):  # Before it is resolved: a dangling link could lead anywhere.
         raise OwnerError(f"{file} exists, and is left as it is. Move it away to start again.")
+    if not file.parent.is_dir():
+        raise OwnerError(f"There is no directory {file.parent} to write the policy in.")
     project, site, known = Project.of(file), Repository(Path(directory)), generators()
     if chosen and chosen not in known:
         raise click.BadParameter(f"use one of {', '.join(known)}", param_hint="--generator")
@@ -47,7 +54,7 @@ def command(directory: str, policy: str | None, chosen: str | None) -> None:
     say(safe(f"Wrote and approved {file} for {what} in {site.root}."), "green")
     say("\n".join(summary(site, grants, proposal.notes)))
     option = f" --policy {shlex.quote(str(file))}" * (file != Path("policy.toml"))
-    steps = ["setup", "connect claude-code --write"]
+    steps = ["setup", "policy check", "connect claude-code --write"]
     if not proposal.generator:
         say("\nNo known generator is used here. Fill in the policy's files and build.")
         steps.insert(0, "policy approve")

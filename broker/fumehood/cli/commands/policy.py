@@ -37,7 +37,11 @@ def command() -> None:
 @with_json
 @click.option("--sarif", "as_sarif", is_flag=True, help="Print SARIF 2.1.0.")
 def check(project: Project, as_json: bool, as_sarif: bool) -> None:
-    """Find mistakes and risks. Exits 1 on anything worse than a note."""
+    """Find mistakes and risks. Exits 1 on anything worse than a note.
+
+    \b
+    fumehood policy check --sarif > policy.sarif
+    """
     from fumehood.review.check import check
     from fumehood.review.sarif import sarif
 
@@ -67,7 +71,11 @@ def check(project: Project, as_json: bool, as_sarif: bool) -> None:
 @with_json
 @click.argument("path")
 def explain(project: Project, as_json: bool, path: str) -> None:
-    """Say whether the agent can learn a file, and how. Exits 1 if it cannot."""
+    """Say whether the agent can learn a file, and how. Exits 1 if it cannot.
+
+    \b
+    fumehood policy explain notes/salary.md
+    """
     from fumehood.policy import approval
     from fumehood.review import reach
 
@@ -106,6 +114,9 @@ def diff(file: str | None, as_json: bool, as_markdown: bool, old: str, new: str 
 
     Each is a file, a git revision, REVISION:PATH or `approved`. By default, the approved policy
     is compared with the policy file.
+
+    \b
+    fumehood policy diff origin/main HEAD --markdown
     """
     from fumehood.policy.parse import InvalidPolicy
     from fumehood.review import diff, versions
@@ -147,6 +158,9 @@ def replay(project: Project, as_json: bool, proposed: str | None) -> None:
     """Show which recorded calls a policy would decide differently, and its unused grants.
 
     PROPOSED is a file or a git revision; by default, the policy file as it is now.
+
+    \b
+    fumehood policy replay stricter.toml
     """
     from fumehood.review.replay import replay
 
@@ -166,18 +180,20 @@ def replay(project: Project, as_json: bool, proposed: str | None) -> None:
 @click.option(
     "--output",
     "-o",
-    default="policy-report.html",
-    show_default=True,
     type=click.Path(dir_okay=False, allow_dash=True),
-    help="Where to write it; - prints it.",
+    help="Where to write it; - prints it.  [default: the state directory, which no site publishes]",
 )
-def report(project: Project, as_json: bool, output: str) -> None:
+def report(project: Project, as_json: bool, output: str | None) -> None:
     """Write one HTML page with the files, tools, builds, findings and recent refusals."""
     from fumehood.policy import approval
     from fumehood.policy.routes import routes
     from fumehood.review.report import report
 
-    grants, file = approval.load(project), Path(output).resolve()
+    grants = approval.load(project)
+    project.make_directory()
+    file = Path(output or project.directory / "policy-report.html").resolve()
+    if not file.parent.is_dir():
+        raise OwnerError(f"There is no directory {file.parent}.")
     if output != "-" and any(route.allowed for route in routes(grants, str(file))):
         raise OwnerError(f"The agent could read {file}, which names denied files. Use --output.")
     page = report(project, grants, list(_records(project, {"refused": True}, last=15))).encode()
@@ -206,7 +222,12 @@ def schema() -> None:
     "--pin", metavar="SHA256", help="Approve only a file with this hash, and no edit of it."
 )
 def approve(project: Project, yes: bool, pin: str | None) -> None:
-    """Show what the policy grants beyond the approved one, and put it in force."""
+    """Show what the policy grants beyond the approved one, and put it in force.
+
+    \b
+    fumehood policy approve
+    fumehood policy approve --pin "$POLICY_SHA256"
+    """
     from fumehood.engine_record import record_engine, recorded_socket
     from fumehood.policy import approval
     from fumehood_sandbox.engine import SandboxError

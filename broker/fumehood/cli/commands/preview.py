@@ -29,6 +29,10 @@ def command(
     """Show a build in the browser, cut off from other origins.
 
     Without ID, it is the newest build that succeeded.
+
+    \b
+    fumehood preview
+    fumehood preview --no-open --port 8000
     """
     from fumehood.preview.blocked import Blocked
     from fumehood.preview.choice import choose_build, mark_shown
@@ -45,6 +49,13 @@ def command(
             why = f"The preview cannot listen on {listen}:{port}: {error.strerror}."
             raise OwnerError(f"{why} Try another --port.") from error
         drafts = mark_shown(database, result)
+
+    def mark_page_shown(page: str) -> None:
+        if any(draft.page == page for draft in result.drafts):
+            with state_of(project) as database:
+                mark_shown(database, result, page)
+
+    server.on_page = mark_page_shown
     with server, suppress(KeyboardInterrupt):
         origin = f"http://127.0.0.1:{server.server_address[1]}"
         url = origin + site.address_of(next((d.page for d, _ in drafts if d.page), ""))

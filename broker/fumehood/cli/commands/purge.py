@@ -4,7 +4,7 @@ import click
 
 from fumehood.cli.options import with_project
 from fumehood.cli.output import say
-from fumehood.project import Project
+from fumehood.project import OwnerError, Project
 
 
 @click.command("purge")
@@ -26,6 +26,7 @@ def command(project: Project, everything: bool, yes: bool) -> None:
     from fumehood.launcher import stop_broker
     from fumehood_sandbox.docker.client import connect, find_socket
     from fumehood_sandbox.docker.purge import purge_images, purge_project
+    from fumehood_sandbox.engine import SandboxError
 
     projects = project.siblings() if everything else [project] * project.directory.exists()
     if not projects and not everything:
@@ -37,14 +38,20 @@ def command(project: Project, everything: bool, yes: bool) -> None:
     say("and Fumehood's images." if everything else "and its prepared dependencies.")
     if not yes:
         click.confirm("It cannot be undone. Go on?", abort=True)
+    sockets = {each.id: recorded_socket(each) for each in projects}
     for each in projects:
         stop_broker(each)
-        with closing(connect(recorded_socket(each) or find_socket(os.environ))) as client:
-            purge_project(client, each.id)
         shutil.rmtree(each.directory)
-    if everything:
-        with closing(connect(find_socket(os.environ))) as client:
-            purge_images(client, LOCAL_BASE)
     with suppress(OSError):
         project.state_root.rmdir()
+    try:
+        for project_id, socket in sockets.items():
+            with closing(connect(socket or find_socket(os.environ))) as client:
+                purge_project(client, project_id)
+        if everything:
+            with closing(connect(find_socket(os.environ))) as client:
+                purge_images(client, LOCAL_BASE)
+    except SandboxError as error:
+        left = "what has the label `fumehood` may still be on the engine"
+        raise OwnerError(f"The state is removed, but {left}: {error}") from error
     say("Removed.")

@@ -41,6 +41,10 @@ def command(
     """Get the images and dependencies that the approved policy needs.
 
     Run it again after a lock file has changed. Agents' builds never have a network; this does.
+
+    \b
+    fumehood setup
+    fumehood setup --host-network --ca-bundle company.pem
     """
     import asyncio
     import sys

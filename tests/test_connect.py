@@ -157,7 +157,10 @@ def test_write_only_adds_to_toml(site, before):
     ("host", "before"),
     [
         ("gemini", '{"mcpServers": {"fumehood": {"command": "old", "timeout": 5}}}'),
-        ("codex", '[mcp_servers.fumehood]\ntimeout = 5\n[mcp_servers.fumehood.env]\nDOCKER_HOST = "b"\n'),
+        (
+            "codex",
+            '[mcp_servers.fumehood]\ntimeout = 5\n[mcp_servers.fumehood.env]\nDOCKER_HOST = "b"\n',
+        ),
     ],
 )
 def test_a_new_transport_replaces_the_old_and_keeps_the_owners_keys(site, host, before):

@@ -37,7 +37,8 @@ def test_revisions_and_the_links_in_them(site, git, monkeypatch):
     commit("none")
     site.set_policy("[fils]", approve=False)
     commit("invalid")
-    site.set_policy(READ)
+    site.write("policy.toml", READ)
+    site.cli("policy", "approve", "--yes")
     commit("first")
     assert verdict() == verdict("HEAD") == verdict("first:policy.toml", "approved") == "same"
     assert verdict("none", "first") == verdict("invalid", "first") == "wider"

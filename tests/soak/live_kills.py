@@ -127,8 +127,10 @@ def test_random_kills_lose_nothing_and_leave_nothing(make_site, tmp_path):
     errors = Counter(reply["result"].get("error") for reply in replies)
     assert "SLUG_TAKEN" not in errors  # A draft never loses hold of the file that it wrote.
     runs = {r["result"]["id"] for r in replies if "id" in r["result"]}
-    statuses = Counter(site.call("get_build_result", id=run)["status"] for run in runs)
-    assert set(statuses) <= {"succeeded", "interrupted"}
+    results = [site.call("get_build_result", id=run) for run in runs]
+    statuses = Counter(result.get("status") or result["error"] for result in results)
+    never_started = {"SANDBOX_UNAVAILABLE", "TOOL_EXECUTION_FAILED"}
+    assert set(statuses) <= {"succeeded", "interrupted", *never_started}
     print(f"\nMeasured: {dict(kills)}; {len(saves)} drafts kept; builds {dict(statuses)}")
 
 

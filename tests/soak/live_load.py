@@ -17,7 +17,7 @@ FILES = {f"content/posts/en/p{n}.md": post(f"Post {n}", f"word{n}") for n in ran
 FILES["content/posts/en/.env"] = SECRET
 COPY = shell_build("copy", "cp -r content/posts/tr out", inputs=["content"], output="out", cpus=1)
 LIMITS = '[limits]\ndefault = "1000000/second"\n'
-BURST = 500
+BURST = 300
 
 
 def figure(text):

@@ -225,6 +225,8 @@ def test_the_newest_build_with_output_is_chosen_and_waited_for(tmp_path):
 def previewing(site, *options, **env):
     command = [FUMEHOOD, "preview", *options]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    # A test run that was started in the background would hand on that Ctrl-C is ignored.
+    pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(command, cwd=site.root, env=os.environ | env, **pipes) as process:
         try:
             yield process

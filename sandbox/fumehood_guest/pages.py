@@ -34,7 +34,7 @@ _NOT_PROSE: Final = re.compile(
 )
 # Words without punctuation come through Markdown and smart quotes unchanged.
 _PHRASE: Final = re.compile(r"[^\W_]+(?: [^\W_]+){0,7}")
-_HEADING: Final = re.compile(r"<(?:title|h1)\b[^<>]*+>((?:[^<]++|<(?!/?(?:title|h1)\b))*+)")
+_HEADING: Final = re.compile(r"<(?:title|h1)\b[^<>]*+>((?>(?:[^<]++|<(?!/?(?:title|h1)\b))*))")
 _LINK: Final = re.compile(r"""href=(?!["']?#)""")
 _TAG: Final = re.compile(r"<[^<>]*+>")
 _TITLE_SEPARATOR: Final = re.compile(r"(?: [-–—·•»/~]{1,3}|:) |\|")

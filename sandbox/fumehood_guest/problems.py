@@ -14,7 +14,8 @@ What each generator prints is data: the [[problems]] tables in `fumehood/generat
                    lines that follow the header, too).
     line_offset    Added to the line, for a generator that miscounts.
 
-Of several tables that match at one line, the first counts.
+Of several tables that match at one line, the first counts. Write (?>(...)*) rather than (...)*+,
+which Python before 3.11.5, and so the guest's, gets wrong.
 """
 
 import re
@@ -39,7 +40,7 @@ _SITE_PREFIX: Final = re.compile(r"(?:file://)?(?<![\w.])/tmp/site/")
 _MENTION: Final = re.compile(r"""(?:"([^"\n:]++)|([^\s"'`():,]++))(?:(?::|", line )(\d{1,9}))?""")
 _POST_SUFFIXES: Final = (".md", ".mdx", ".markdown", ".rst")
 _GENERAL: Final[list[dict[str, Any]]] = [
-    {"needle": "Traceback (most", "pattern": r"Traceback.*+\n(?:[ ].*+\n)++(?P<message>.+)"},
+    {"needle": "Traceback (most", "pattern": r"Traceback.*+\n(?>(?:[ ].*+\n)+)(?P<message>.+)"},
     {
         "needle": ": ",
         "pattern": r"(?P<path>[\w./-]++)(?<=[a-z]):(?P<line>\d++)(?::\d++)?:[ ](?P<message>.+)",

@@ -14,7 +14,7 @@ _SPACE: Final = "[ \t\r\n]"
 _ATTRIBUTE: Final = re.compile(
     rf"""{_SPACE}*+([\w:.-]++)(?:=(?:"([^"<]*+)"|'([^'<]*+)'|([^\s"'<>]++)))?""", re.ASCII
 )
-_PLAIN_TAG: Final = re.compile(rf"(?:{_ATTRIBUTE.pattern})*+{_SPACE}*+/?>", re.ASCII)
+_PLAIN_TAG: Final = re.compile(rf"(?>(?:{_ATTRIBUTE.pattern})*){_SPACE}*+/?>", re.ASCII)
 # The policy governs what these load.
 _GOVERNED_LINKS: Final = frozenset(
     ("stylesheet", "icon", "shortcut", "preload", "modulepreload", "canonical", "alternate")

@@ -162,7 +162,7 @@ def test_acceptance_never_replaces_the_owners_file_or_follows_a_link(site, tmp_p
 
     site.save("linked", locale="tr")
     (site.root / "content/posts/tr").symlink_to(tmp_path)
-    assert site.cli("drafts", "accept", "tr/linked").exit_code == 1
+    assert "is a link" in site.cli("drafts", "accept", "tr/linked").stderr
     assert list(tmp_path.iterdir()) == []
     (site.root / "content/posts/tr").unlink()
     assert site.cli("drafts", "accept", "tr/linked").exit_code == 0

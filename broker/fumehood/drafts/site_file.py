@@ -1,5 +1,6 @@
 """The only code that changes the site: it writes or removes one draft's file."""
 
+import errno
 import hashlib
 import os
 import stat
@@ -109,13 +110,14 @@ class SiteFile:
                 for name in self._between:
                     if make:
                         _make_directory(directory, name)
-                    if stat.S_ISLNK(os.lstat(name, dir_fd=directory).st_mode):
-                        fix = "make the locale's pattern name the directory that it leads to"
-                        raise NotAsExpected(f"{name}, on the way to {self._path}, is a link; {fix}")
                     directory = os.open(name, _READ | os.O_DIRECTORY, dir_fd=directory)
                     descriptors.callback(os.close, directory)
                 yield directory
             except OSError as error:
+                if error.errno in (errno.ENOTDIR, errno.ELOOP):
+                    fix = "make the locale's pattern name a real directory"
+                    why = f"{error.filename}, on the way to {self._path}, is a link or a file"
+                    raise NotAsExpected(f"{why}; {fix}") from error
                 raise NotAsExpected(f"{self._path} cannot be reached: {error.strerror}") from error
 
 

@@ -43,6 +43,14 @@ def fill(root):
     (root / "policy.toml").write_text(POLICY)
 
 
+@pytest.fixture(scope="module", name="site")
+def local_site(make_shared_site):
+    site = make_shared_site()
+    fill(site.root)
+    site.set_policy(POLICY)
+    return site
+
+
 class Contract:
     @pytest.fixture
     def call(self, agent):

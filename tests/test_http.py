@@ -17,12 +17,7 @@ from harness import http_session, post, wait_until
 LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 
 
-@pytest.fixture(scope="module")
-def site(make_shared_site):
-    site = make_shared_site()
-    contract.fill(site.root)
-    site.set_policy(contract.POLICY)
-    return site
+site = contract.local_site
 
 
 @pytest.fixture(scope="module")

@@ -18,12 +18,7 @@ INITIALIZE = {
 }
 
 
-@pytest.fixture(scope="module")
-def site(make_shared_site):
-    site = make_shared_site()
-    contract.fill(site.root)
-    site.set_policy(contract.POLICY)
-    return site
+site = contract.local_site
 
 
 class TestContract(contract.Contract):

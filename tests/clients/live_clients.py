@@ -52,12 +52,7 @@ def faults_in(log):
     return [line for line in lines if line["level"] == "error" or "exception" in line]
 
 
-@pytest.fixture(scope="module")
-def site(make_shared_site):
-    site = make_shared_site()
-    contract.fill(site.root)
-    site.set_policy(contract.POLICY)
-    return site
+site = contract.local_site
 
 
 @pytest.fixture(scope="module")

@@ -70,25 +70,26 @@ class Drafts:
         posts.require_draft_size(args.content)
         section = call.grants.policy.posts
         assert section
+        is_automatic = section.accept == "automatic"
         async with self._turn:
             own = self._open_draft(call, args.locale, args.slug)
             own = own if own and not own.is_edit else None
             # A file that has been written stays where it is, even if its date changes.
             fixed = own.path if own and own.own_file_sha256 else None
-            fields = {**dict(args), "path": fixed, "set_flag": section.accept == "automatic"}
+            fields = {**dict(args), "path": fixed, "set_flag": is_automatic}
             checked = await self._reader.ask(call, "check_draft", _CheckedDraft, fields)
             day = checked.day or datetime.now(UTC).date().isoformat()
             path = fixed or section.path(args.locale, args.slug, day)
             if refusal := decide_path(call.grants, path).refusal:
                 raise refusal
-            base = _replaceable(checked.holders, own, path, section.accept == "automatic")
-            at_once = section.accept == "automatic" and not checked.code_lines
+            base = _replaceable(checked.holders, own, path, is_automatic)
+            at_once = is_automatic and not checked.code_lines
             content = checked.flagged or args.content
             draft = _revision(call, args.locale, args.slug, path, content, base, checked)
             draft = self._add(draft, content)
             if at_once and checked.flagged:
                 draft = self._write(call.grants, draft, content, checked.warnings)
-            elif section.accept == "automatic":
+            elif is_automatic:
                 lines = ", ".join(str(code.line) for code in checked.code_lines[:10])
                 checked.warnings.append(f"It waits for the owner: line {lines} may hold code.")
             return _saved(draft, checked)

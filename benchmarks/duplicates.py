@@ -13,12 +13,12 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from fumehood_common.paths import PathRules
+from fumehood_common.rules import PathRules
+from fumehood_common.tree import Tree
 from fumehood_guest.posts import Posts
 from fumehood_guest.posts.header import body_start
 from fumehood_guest.site import Site
 from fumehood_guest.text import decode
-from fumehood_guest.tree import Tree
 
 MIN_WORDS = 100
 TITLE = "Untitled"
@@ -26,7 +26,7 @@ TITLE = "Untitled"
 
 def open_site(directory: Path) -> Posts:
     rules = PathRules({"": "benchmark"}, [])
-    return Posts(Site(Tree(str(directory), rules, {})), {"en": "{slug}.md"}, {})
+    return Posts(Site(Tree.below(str(directory), rules)), {"en": "{slug}.md"}, {})
 
 
 def read_bodies(directory: Path) -> dict[str, str]:

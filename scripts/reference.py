@@ -16,6 +16,7 @@ from fumehood.operations import OPERATIONS
 from fumehood.policy.decide import rate_of
 from fumehood.policy.model import Policy
 from fumehood.policy.patterns import BUILT_IN_DENY
+from fumehood_common.rules import Cause
 
 DOCS = Path(__file__).parents[1] / "docs/reference"
 NOTICE = "<!-- Written by scripts/reference.py from the code. -->"
@@ -140,9 +141,19 @@ def policy():
     yield (
         "## Always denied\n\nThe policy file, the `[metrics]` paths, and these names at any depth. "
         "Like `files.deny`, they ignore letter case and Unicode form, and a pattern for a "
-        "directory also covers a file of that name."
+        "directory also covers a file of that name. [What is in reach](../reach.md) has the rest."
     )
-    yield " ".join(f"`{pattern}`" for pattern in BUILT_IN_DENY)
+    kinds = {
+        Cause.DENIED: ("Version control", "Nothing"),
+        Cause.ENV_FILE: ("Environment files", "`not_secret`"),
+        Cause.BY_PRODUCT: ("By-products", "Naming the path in `read`, `inputs` or `not_secret`"),
+        Cause.SECRET_NAME: ("Names of secrets", "`not_secret`"),
+    }
+    rows = [
+        [*kinds[cause], " ".join(f"`{pattern}`" for pattern in patterns)]
+        for cause, patterns in BUILT_IN_DENY.items()
+    ]
+    yield table(["Kind", "Lifted by", "Names"], rows)
 
 
 def commands(command=fumehood, parent=None):

@@ -14,9 +14,10 @@ from hypothesis import strategies as st
 from fumehood.policy.patterns import compile_deny
 from fumehood_common import paging
 from fumehood_common.frames import BadFrame, Frame, read_frame
-from fumehood_common.paths import PathRules, normalize
+from fumehood_common.paths import normalize
 from fumehood_common.refusal import Refusal
-from fumehood_guest.tree import Tree
+from fumehood_common.rules import PathRules
+from fumehood_common.tree import Tree
 
 FILES = ("in/a", "in/b/a", "in/.env", "in/b/.ENV", "in/private/a", "inside/a", "a")
 READABLE = ("in/a", "in/b/a")
@@ -40,7 +41,7 @@ def test_whatever_is_read_or_walked_is_an_allowed_file_by_the_kernels_account(li
         for link, target in links.items():
             (root / link).symlink_to(target)
         deny = [compile_deny(pattern, pattern) for pattern in (".env*", "private/")]
-        tree = Tree(str(root), PathRules({"in": "rule"}, deny), {})
+        tree = Tree.below(str(root), PathRules({"in": "rule"}, deny))
         walked = [entry.path for entry in tree.walk("") if not entry.is_directory]
         assert set(READABLE) <= set(walked)
         for path in filter(None, map(normalize, [*paths, *links, *walked])):
@@ -51,7 +52,6 @@ def test_whatever_is_read_or_walked_is_an_allowed_file_by_the_kernels_account(li
             else:
                 assert content in READABLE
                 assert os.path.realpath(root / path) == str(root / content)
-        tree.close()
 
 
 @given(PATHS)

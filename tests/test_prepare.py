@@ -178,3 +178,26 @@ def test_setup_replaces_the_result_under_a_running_broker(site, packages):
     site.write("package.lock", f"{packages.url}/2")
     assert "are prepared" in set_up(site).stdout
     assert "package /2" in site.build()["logTail"]
+
+
+def test_setup_diff_and_the_audit_log_name_changed_inputs_and_a_stand_in_is_none(make_site):
+    build = (
+        shell_build("a", "cat kept/said scripts/fetch.sh") + 'stand_ins."scripts/fetch.sh" = "-"\n'
+    )
+    step = (
+        'prepare = { command = ["sh", "scripts/fetch.sh"], inputs = ["scripts"], keep = ["kept"] }'
+    )
+    site = make_site(build + step, {"scripts/same.sh": ""})
+    try:
+        for word in ("one", "two"):
+            site.write("scripts/fetch.sh", f"mkdir kept; echo {word} > kept/said")
+            is_named = "network: scripts/fetch.sh" in site.cli("policy", "diff").stdout
+            assert is_named == (word == "two")
+            assert site.build()["error"] == "DEPENDENCIES_STALE"
+            said = site.cli("setup", "--host-network").stdout
+            assert "scripts/fetch.sh" in said and ("same.sh" in said) == (word == "one")
+            assert [site.build()["logTail"] for _ in range(2)] == [f"{word}\n-"] * 2
+        last = [record for record in site.audit("--all") if record["tool"] == "prepare"][-1]
+        assert last["arguments"] == {"build": "a", "changedInputs": ["scripts/fetch.sh"]}
+    finally:
+        site.cli("purge", "--yes")

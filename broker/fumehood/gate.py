@@ -24,8 +24,8 @@ from fumehood.state.abridge import abridge
 from fumehood.state.audit import ANONYMOUS, LOCAL, AuditLog, Record, new_record
 from fumehood.state.buckets import take_token
 from fumehood.state.database import Database
-from fumehood_common.paths import DEFAULT_DENY
 from fumehood_common.refusal import Refusal
+from fumehood_common.rules import DEFAULT_DENY
 from fumehood_sandbox.engine import SandboxError
 
 log = logging.getLogger(__name__)

@@ -102,6 +102,8 @@ async def start_guest(sandbox: Sandbox, role: str, view: View, **settings: Any) 
 
 
 def validated(model: type[M], untrusted_answer: dict[str, Any]) -> M:
+    if "rulesOutdated" in untrusted_answer:
+        raise SiteMoved("an ignore file has appeared")
     try:
         return model.model_validate(untrusted_answer)
     except ValidationError as error:
@@ -133,7 +135,7 @@ def as_refusal(error: SandboxError) -> Refusal:
 
 
 class SiteMoved(SandboxError):
-    """A path was replaced between the policy's check and its mount."""
+    """Since the policy's check, a mounted path was replaced or an ignore file was added."""
 
 
 def _require_current(view: View) -> None:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from fumehood_common import paging
 from fumehood_common.frames import Frame
 from fumehood_common.refusal import Refusal
+from fumehood_common.tree import Entry
 from fumehood_guest.site import Site
 from fumehood_guest.text import decode
-from fumehood_guest.tree import Entry
 
 
 class _Loaded(NamedTuple):

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from fumehood_common.paths import join
 from fumehood_common.refusal import Refusal
-from fumehood_guest.tree import MAX_DEPTH, MAX_FILES, OPEN_FILE, open_directory
+from fumehood_common.tree import MAX_DEPTH, MAX_FILES, OPEN_FILE, open_directory
 
 
 class Output:

@@ -12,19 +12,26 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from itertools import repeat
 from multiprocessing import Pipe
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
+from fumehood_common.tree import OPEN_FILE, open_directory
 from fumehood_guest.serve import SITE, Handler, serve
-from fumehood_guest.tree import OPEN_FILE, open_directory
 
-_MAX_BYTES: Final = 4 << 20
-_MAX_HITS: Final = 100
+_PIECE_BYTES: Final = 4 << 20
+_OVERLAP_BYTES: Final = 64 << 10
+_MAX_HITS: Final = 200
 _TOKEN_BYTES: Final = (string.ascii_letters + string.digits + "_/+-").encode()
 _SHAPE: Final = bytes(ord("x" if byte in _TOKEN_BYTES else " ") for byte in range(256))
 _RUN: Final = b"x" * 20
 _LEAD_BYTES: Final = 40
-Hits = list[tuple[int, int, int]]
-"""The file's number in the request, the line, and the kind's number."""
+
+
+class Hit(NamedTuple):
+    file: int
+    """The file's number in the request."""
+    line: int
+    kind: int
+    is_marked: bool
 
 
 class Scanner:
@@ -45,35 +52,47 @@ class Scanner:
             finally:
                 os._exit(0)
         theirs.close()
-        (hits, incomplete), (more_hits, more) = self._share(directories, 0), ours.recv()
+        shares = (self._share(directories, 0), ours.recv())
         os.waitpid(child, 0)
-        return {"hits": hits + more_hits, "incomplete": incomplete + more}
+        return {key: shares[0][key] + shares[1][key] for key in ("hits", "unreadable")} | {
+            "hasMore": any(share["hasMore"] for share in shares)
+        }
 
-    def _share(self, directories: dict[str, list[str]], parity: int) -> tuple[Hits, int]:
-        hits: Hits = []
-        incomplete = 0
+    def _share(self, directories: dict[str, list[str]], parity: int) -> dict[str, Any]:
+        """Marked lines have a limit of their own, so that they cannot crowd out the others."""
+        hits: dict[bool, list[Hit]] = {False: [], True: []}
+        unreadable, has_more = [], False
         for number, (directory, name) in enumerate(_files(directories)):
-            if number % 2 == parity:
-                data = _read(directory, name) if len(hits) < _MAX_HITS else None
-                incomplete += data is None or len(data) >= _MAX_BYTES
-                if data and (found := self._search(data)):
-                    hits += [(number, line, kind) for line, kind in found.items()]
-        return hits[:_MAX_HITS], incomplete
+            try:
+                for hit in (
+                    self._search_file(number, directory, name) if number % 2 == parity else ()
+                ):
+                    if len(hits[hit.is_marked]) < _MAX_HITS:
+                        hits[hit.is_marked].append(hit)
+                    else:
+                        has_more = True
+            except OSError:
+                unreadable.append(number)
+        every = [*hits[False], *hits[True]]
+        return {"hits": every, "unreadable": unreadable[:_MAX_HITS], "hasMore": has_more}
 
-    def _search(self, data: bytes) -> dict[int, int]:
-        """The first line with each kind; a line counts for the most specific kind."""
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            data = data.decode("utf-16", "replace").encode()
+    def _search_file(self, number: int, directory: int | None, name: str) -> Iterator[Hit]:
+        for first_line, piece in _pieces(directory, name):
+            for line, (kind, is_marked) in self._search(piece).items():
+                yield Hit(number, first_line + line, kind, is_marked)
+
+    def _search(self, data: bytes) -> dict[int, tuple[int, bool]]:
+        """By line, counted from 0. A line counts for the most specific kind."""
         if not (lowered := self._excerpt(data).lower()):
             return {}
-        found: dict[int, int] = {}
+        found: dict[int, tuple[int, bool]] = {}
         for kind in sorted({kind for needle, kind in self._needles if lowered.find(needle) >= 0}):
-            start = 0
-            while match := self._patterns[kind].search(data, start):
-                start = data.find(b"\n", match.end()) + 1 or len(data)
-                if self._exemption not in data[data.rfind(b"\n", 0, match.start()) + 1 : start]:
-                    found.setdefault(data.count(b"\n", 0, match.start()) + 1, kind)
-                    break
+            line = counted = end = 0
+            while match := self._patterns[kind].search(data, end):
+                line, counted = line + data.count(b"\n", counted, match.start()), match.start()
+                end = data.find(b"\n", match.start()) + 1 or len(data)
+                text = data[data.rfind(b"\n", 0, match.start()) + 1 : end]
+                found.setdefault(line, (kind, self._exemption in text))
         return found
 
     def _excerpt(self, data: bytes) -> bytes:
@@ -100,19 +119,26 @@ def _files(directories: dict[str, list[str]]) -> Iterator[tuple[int | None, str]
             yield from zip(repeat(directory), names)
 
 
-def _read(directory: int | None, name: str) -> bytes | None:
+def _pieces(directory: int | None, name: str) -> Iterator[tuple[int, bytes]]:
+    """The whole file, each piece with the number of its first line."""
     if directory is None:
-        return None
+        raise FileNotFoundError
+    file = os.open(name, OPEN_FILE, dir_fd=directory)
     try:
-        file = os.open(name, OPEN_FILE, dir_fd=directory)
-        try:
-            status = os.fstat(file)
-            size = min(status.st_size, _MAX_BYTES)
-            return os.read(file, size) if stat.S_ISREG(status.st_mode) else None
-        finally:
-            os.close(file)
-    except OSError:
-        return None
+        if not stat.S_ISREG((status := os.fstat(file)).st_mode):
+            raise FileNotFoundError
+        line, piece, wide = 1, b"", None
+        for offset in range(0, status.st_size, _PIECE_BYTES):
+            data = os.pread(file, min(_PIECE_BYTES, status.st_size - offset), offset)
+            if not offset and data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                wide = codecs.getincrementaldecoder("utf-16")("replace")
+            # The last line is searched again with its end, since a secret may lie across the cut.
+            again = piece[-_OVERLAP_BYTES:].rpartition(b"\n")[2]
+            line += piece.count(b"\n")
+            piece = again + (wide.decode(data).encode() if wide else data)
+            yield line, piece
+    finally:
+        os.close(file)
 
 
 def start(view: object, **settings: Any) -> Mapping[str, Handler]:

@@ -7,6 +7,7 @@ from typing import Any, Final
 
 from fumehood_common.frames import Frame, read_frame
 from fumehood_common.refusal import Refusal
+from fumehood_common.tree import RulesOutdated
 
 SITE: Final = "/site"
 _MAX_REQUEST_BYTES: Final = 256 * 1024 * 1024
@@ -38,5 +39,7 @@ def _answer(handler: Handler, request: Frame) -> Frame:
     except Refusal as refusal:
         error = {"error": refusal.code, "message": refusal.message, "hint": refusal.hint}
         return Frame({"number": number, "details": refusal.details, **error})
+    except RulesOutdated:
+        return Frame({"number": number, "result": {"rulesOutdated": True}})
     head, body = result if isinstance(result, Frame) else (result, b"")
     return Frame({"number": number, "result": head}, body)

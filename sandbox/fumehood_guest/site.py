@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fumehood_common.paths import is_within, join, nfc
 from fumehood_common.refusal import Refusal
-from fumehood_guest.tree import Entry, Tree
+from fumehood_common.tree import Entry, Tree
 
 
 class Site:

@@ -13,7 +13,7 @@ from typing import Final
 
 from fumehood_common.paths import is_within, nfc
 from fumehood_common.refusal import Refusal
-from fumehood_guest.tree import Entry, Tree, has_gone
+from fumehood_common.tree import Entry, Tree, Withheld, has_gone
 
 _PAGE_BYTES: Final = 4096
 
@@ -39,19 +39,28 @@ class Builder:
 
 
 class Copy:
-    def __init__(self, tree: Tree, root: str, builder: Builder) -> None:
+    def __init__(self, tree: Tree, root: str, builder: Builder, watched: list[str]) -> None:
+        """The files at or below the `watched` paths are hashed as they are copied."""
         self._tree = tree
         self._root = root
         self._builder = builder
-        self._unsettled_digests: dict[str, bytes] = {}
+        self._watched = [nfc(path) for path in watched]
+        self._digests: dict[str, bytes] = {}
+        self.is_incomplete = False
+        """Whether the last survey met a file that is withheld without the owner's ruling."""
         self.entries: dict[str, Entry] = {}
 
     def survey(self) -> dict[str, Entry]:
-        return {entry.path: entry for entry in self._tree.walk("")}
+        withheld: Withheld = {}
+        entries = {entry.path: entry for entry in self._tree.walk("", withheld)}
+        self.is_incomplete = any(denial.cause.leaves_a_gap for denial in withheld.values())
+        return entries
 
     def is_current(self) -> bool:
-        now = self.survey()
-        return now.keys() == self.entries.keys() and not any(map(self._differs, now.values()))
+        was_incomplete, now = self.is_incomplete, self.survey()
+        if (self.is_incomplete, now.keys()) != (was_incomplete, self.entries.keys()):
+            return False
+        return not any(map(self._differs, now.values()))
 
     def update(self, now: dict[str, Entry]) -> None:
         for path, old in reversed(self.entries.items()):  # Children first.
@@ -75,16 +84,16 @@ class Copy:
                 file.write(content)
         return path
 
-    def digest(self, paths: list[str]) -> str:
-        """Of the names and content of the files at or below these paths."""
-        digest = hashlib.sha256()
-        for path in sorted(self.entries if paths else ()):
-            if any(is_within(nfc(path), nfc(named)) for named in paths):
-                digest.update(os.fsencode(path) + b"\0")
-                if not self.entries[path].is_directory:
-                    with open(f"{self._root}/{path}", "rb") as file:
-                        digest.update(_digest(file))
-        return digest.hexdigest()
+    def watched_digests(self) -> dict[str, bytes]:
+        """Of the site's own files, whatever was laid on top since. A directory's is empty."""
+        return {
+            path: b"" if entry.is_directory else self._digests[path]
+            for path, entry in (self.entries.items() if self._watched else ())
+            if self._is_watched(path)
+        }
+
+    def _is_watched(self, path: str) -> bool:
+        return any(is_within(nfc(path), watched) for watched in self._watched)
 
     def _differs(self, entry: Entry) -> bool:
         old = self.entries.get(entry.path)
@@ -93,7 +102,7 @@ class Copy:
         if old.settled:
             return False
         with suppress(Refusal), self._tree.open(entry.path) as source:
-            return _digest(source) != self._unsettled_digests.get(entry.path)
+            return _digest(source) != self._digests.get(entry.path)
         return True
 
     def _copy(self, entry: Entry) -> bool:
@@ -110,9 +119,9 @@ class Copy:
             os.chmod(target.fileno(), 0o755 if status.st_mode & 0o100 else 0o644)
             # Generators take a post's date from it when the header has none.
             os.utime(target.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
-            if not entry.settled:
+            if not entry.settled or self._is_watched(entry.path):
                 target.seek(0)
-                self._unsettled_digests[entry.path] = _digest(target)
+                self._digests[entry.path] = _digest(target)
         return True
 
     def _remove(self, entry: Entry) -> None:

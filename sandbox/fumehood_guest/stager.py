@@ -1,5 +1,6 @@
 """Makes one build's copy of the site, and afterwards takes stock of what the build did."""
 
+import hashlib
 import os
 from collections.abc import Mapping
 from typing import Any, Final
@@ -7,6 +8,7 @@ from typing import Any, Final
 from fumehood_common.frames import Frame
 from fumehood_common.paging import MAX_FILE_BYTES, is_unicode
 from fumehood_common.refusal import Refusal
+from fumehood_common.tree import Tree, open_directory
 from fumehood_guest.dependencies import make_room_for
 from fumehood_guest.output import Output
 from fumehood_guest.pages import find_page
@@ -14,7 +16,6 @@ from fumehood_guest.posts.header import header_lines, without_fields
 from fumehood_guest.problems import clean_log, find_problems, wants_network
 from fumehood_guest.serve import SITE, Handler, serve
 from fumehood_guest.staged_copy import Builder, Copy, room_for
-from fumehood_guest.tree import Tree, open_directory
 
 _COPY: Final = "/tmp/site"
 _HOME: Final = "/tmp/home"
@@ -44,13 +45,12 @@ class Stager:
                 make_room_for(f"/keep/{number}", f"{_COPY}/{path}")
         # Opened now, since the build may put a link in its place.
         self._root = open_directory(_COPY)
-        self._copy = Copy(self._tree, _COPY, self._builder)
+        self._copy = Copy(self._tree, _COPY, self._builder, prepare_inputs)
         self._output_directories = output
         self._max_output_bytes = max_output_bytes
         self._patterns = problem_patterns
         self._fields_to_clear = fields_to_clear
         self._stand_ins = stand_ins
-        self._prepare_inputs = prepare_inputs
         self._drafts: list[dict[str, str]] = []
         self._output = Output(self._root, {}, 0)
         self._uncollected: list[str] = []
@@ -73,7 +73,15 @@ class Stager:
             if text:
                 draft["path"] = self._copy.write(draft["path"], text.encode())
         self._drafts = drafts
-        return {"bytes": needed, "prepareDigest": self._copy.digest(self._prepare_inputs)}
+        return {
+            "bytes": needed,
+            "prepareDigest": self._prepare_digest(),
+            "incomplete": self._copy.is_incomplete,
+        }
+
+    def prepare_inputs(self) -> dict[str, Any]:
+        digests = self._copy.watched_digests()
+        return {"files": {path: digest.hex() for path, digest in digests.items() if digest}}
 
     def is_current(self) -> dict[str, Any]:
         return {"current": self._copy.is_current()}
@@ -114,6 +122,15 @@ class Stager:
                     body += data
         return Frame({"files": files, "more": bool(self._uncollected)}, bytes(body))
 
+    def _prepare_digest(self) -> str:
+        """Of the names and content of what `prepare` reads. A draft counts, a stand-in does not."""
+        digests = self._copy.watched_digests()
+        for draft in self._drafts:
+            if draft["path"] in digests:
+                digests[draft["path"]] = hashlib.sha256(draft["content"].encode()).digest()
+        parts = (os.fsencode(path) + b"\0" + digest for path, digest in sorted(digests.items()))
+        return hashlib.sha256(b"".join(parts)).hexdigest()
+
     def _take_stock(self, sources: set[str]) -> dict[str, Any]:
         with self._builder.acting():
             try:
@@ -140,6 +157,7 @@ def start(**settings: Any) -> Mapping[str, Handler]:
     stager = Stager(**settings)
     return {
         "update": stager.update,
+        "prepare_inputs": stager.prepare_inputs,
         "is_current": stager.is_current,
         "clean": stager.clean,
         "report": stager.report,

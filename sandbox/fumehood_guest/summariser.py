@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+from fumehood_common.tree import Tree
 from fumehood_guest.metrics import Logs, Reports
 from fumehood_guest.serve import SITE, Handler, serve
-from fumehood_guest.tree import Tree
 
 
 def start(view: dict[str, Any], log_format: str | None) -> Mapping[str, Handler]:
-    tree = Tree.from_json(SITE, view)
+    tree = Tree.from_json(SITE, view, reads_hard_links=True)  # Log rotation makes some.
     paths = list(tree.rules.allow)
     return {
         "pagespeed": Reports(tree, paths).latest,

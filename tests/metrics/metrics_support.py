@@ -4,16 +4,16 @@ import json
 import time
 
 from fumehood.contract.metrics import LogSummary, Pagespeed
-from fumehood_common.paths import PathRules
+from fumehood_common.rules import PathRules
+from fumehood_common.tree import Tree
 from fumehood_guest.metrics import Logs, Reports
-from fumehood_guest.tree import Tree
 
 NOON = 1_773_576_000  # 2026-03-15T12:00:00Z
 URL = "https://blog.example/posts/tea/"
 
 
 def tree_at(directory):
-    return Tree(str(directory), PathRules({"": "r"}, []), {})
+    return Tree.below(str(directory), PathRules({"": "r"}, []))
 
 
 def checked(model, answer):

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from fumehood.doctor.setup import check_policy
 from fumehood.engine_record import recorded_socket
 from fumehood.policy import approval
 from fumehood.policy.approval import NotApproved, PolicyInForce
@@ -77,9 +78,52 @@ def test_a_directory_swapped_for_a_link_needs_approval(site, text, target):
 def test_a_narrower_edit_does_not_move_the_approval(site):
     site.set_policy(READ)
     in_force = PolicyInForce(site.project)
-    for text, is_in_force in ((NARROWER, True), (READ + "# Reworded", True), (WIDER, False)):
+    slower = READ + '[limits]\ndefault = "1/minute"'
+    for text, is_in_force in ((slower, True), (READ + "# Reworded", True), (WIDER, False)):
         site.set_policy(text, approve=False)
         assert bool(in_force.get_or_none()) == is_in_force
+
+
+@pytest.mark.parametrize(
+    ("approved", "stricter"),
+    [
+        (READ, NARROWER),
+        (READ + 'not_secret = ["posts/ca.pem"]', READ),
+        ('[files]\nread = ["posts", "posts/a.bak"]', READ),
+    ],
+)
+def test_what_a_rule_in_force_has_denied_returns_only_with_approval(site, approved, stricter):
+    site.set_policy(approved)
+    site.set_policy(stricter, approve=False)
+    assert check_policy(site.project)[0].status == "warning"
+    site.set_policy(approved, approve=False)
+    with pytest.raises(NotApproved, match="bring back"):
+        PolicyInForce(site.project).get()
+    assert site.cli("policy", "diff").exit_code == 1
+    assert "wider" in site.cli("policy", "approve", "--yes").stdout
+    assert check_policy(site.project)[0].status == "ok"
+
+
+def test_a_deny_that_the_broker_has_met_outlasts_a_reset_and_a_restart(make_site):
+    site = make_site(READ, FILES)
+    assert site.ok("read_file", path="posts/b.md")
+    site.set_policy(NARROWER, approve=False)
+    assert site.error("read_file", path="posts/b.md") == "ACCESS_DENIED"
+    site.set_policy(READ, approve=False)
+    assert site.error("read_file", path="posts/b.md") == "POLICY_NOT_APPROVED"
+    site.close()
+    assert site.error("read_file", path="posts/b.md") == "POLICY_NOT_APPROVED"
+    assert "1 more file readable: posts/b.md" in site.cli("policy", "approve", "--yes").stdout
+    assert site.ok("read_file", path="posts/b.md")
+
+
+def test_pinning_again_brings_back_nothing_that_git_ignored(site):
+    ignore_file = site.write(".gitignore", "b.md")
+    site.set_policy(READ, approve=False)
+    approval.pin(site.project, sha256(site))
+    ignore_file.unlink()
+    approval.pin(site.project, sha256(site))
+    assert not PolicyInForce(site.project).get().reads.rules.judge("posts/b.md").allowed
 
 
 def test_a_damaged_approval_approves_nothing(site):

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 
 import pytest
 from click.testing import CliRunner
@@ -82,15 +83,21 @@ def test_a_finding(site, no_engine, tmp_path, monkeypatch, text, rank, code, lin
     (finding,) = found["findings"]
     assert (finding["rank"], finding["code"], finding["line"]) == (rank, code, line)
     assert words in finding["message"] and finding["fix"] and FILL not in json.dumps(found)
-    assert found["ok"] == (rank == "note")
+    assert found["ok"] == (rank == "note" and not found["leftOut"])
     assert not (site.root / "postz").exists()
 
 
-def test_a_pinned_image_passes_and_a_missing_engine_is_said(site, no_engine):
+@pytest.mark.parametrize("image", [f"node@sha256:{'0' * 64}", f"sha256:{'0' * 64}", "0" * 64])
+def test_a_digest_or_an_id_is_a_pin(site, no_engine, image):
+    site.set_policy(shell_build("a", "true", image), approve=False)
+    assert check(site) == {"ok": True, "findings": [], "files": 0, "leftOut": []}
+
+
+def test_a_scan_that_cannot_run_fails_the_check(site, no_engine):
     site.write("posts/a.md", PLANTED["a GitHub token"])
-    site.set_policy(READ + shell_build("a", "true", f"node@sha256:{'0' * 64}"), approve=False)
+    site.set_policy(READ, approve=False)
     found = check(site)
-    assert found["ok"] and "no container engine" in found["leftOut"][0]
+    assert not found["ok"] and "no container engine" in found["leftOut"][0]
     assert [finding.code for finding in findings(site.project)] == ["left-out"]
     assert not site.project.engine_record.exists()
 
@@ -127,6 +134,71 @@ def test_the_scan_says_where_and_what_kind_but_never_the_secret(site, tmp_path):
     site.set_policy(READ + build)
     assert scanned() == (expected | {"away/a.md:1": "a GitHub token"}, [])
     assert not site.leftovers()
+
+
+def test_a_large_file_is_scanned_to_its_end_and_marked_lines_are_listed(site):
+    token, filler = PLANTED["a GitHub token"], "word " * 15 + "\n"
+    site.write("posts/long.txt", filler * 120_000 + token)
+    site.write("posts/wide.txt", (filler * 60_000 + token).encode("utf-16"))
+    site.write("posts/cut.txt", " " * (4 * 2**20 - 20) + token)
+    site.write("posts/marked.md", f"{token} {secrets.NOT_A_SECRET}\n{token}\n{token}")
+    site.set_policy(READ, approve=False)
+    found = check(site)
+    assert found["leftOut"] == []
+    assert {(finding["rank"], finding["id"]) for finding in found["findings"]} == {
+        ("danger", "secret-content:posts/long.txt:120001"),
+        ("danger", "secret-content:posts/wide.txt:60001"),
+        ("danger", "secret-content:posts/cut.txt:1"),
+        ("note", "secret-marked:posts/marked.md:1"),
+        ("danger", "secret-content:posts/marked.md:2"),
+        ("danger", "secret-content:posts/marked.md:3"),
+    }
+
+
+def test_a_finding_can_be_acknowledged_with_a_reason(site):
+    site.write("tests/test_password_form.py", "")
+    policy = shell_build("a", "true", inputs=["."])
+    site.set_policy(policy)
+    ids = [finding["id"] for finding in check(site)["findings"]]
+    assert ids == [
+        "repository-exposed:builds.a.inputs: .",
+        "secret-name:tests/test_password_form.py",
+    ]
+    assert f'"{ids[1]}" = "WHY"' in site.cli("policy", "check").stdout
+
+    policy += "[acknowledged]\n" + "".join(f'"{name}" = "It is public."\n' for name in ids)
+    site.set_policy(policy, approve=False)
+    found = check(site)
+    assert found["ok"] and {f["fix"] for f in found["findings"]} == {"Acknowledged: It is public."}
+    shown = site.cli("policy", "diff")
+    assert shown.exit_code == 1 and ids[1] in shown.stdout and "It is public." in shown.stdout
+
+    site.write("tests/passwords.py", "")
+    assert not check(site)["ok"]
+    site.set_policy(policy.replace("It is public.", " "), approve=False)
+    assert check(site)["findings"][0]["rank"] == "error"
+
+
+@pytest.mark.parametrize("secret", [".env", "posts/private/pay.txt", "notes/local.py"])
+@pytest.mark.parametrize("duplicate", [os.link, shutil.copy, shutil.copy2])
+def test_a_copy_or_hard_link_of_a_denied_file_is_a_danger(site, secret, duplicate):
+    site.write(".gitignore", "local.py\n")
+    site.write(secret, "something private")
+    site.write("posts/other.txt", "something  public")
+    site.set_policy(READ + 'deny = ["private/"]', approve=False)
+    assert check(site)["ok"]
+    duplicate(site.root / secret, site.root / "posts/a.txt")
+    worst = check(site)["findings"][0]
+    assert (worst["rank"], worst["id"]) == ("danger", "secret-copy:posts/a.txt")
+    assert secret in worst["message"]
+
+
+def test_a_denied_copy_of_an_allowed_file_is_no_danger(site):
+    site.write("out/.keep", "")
+    shutil.copy2(site.write("posts/logo.svg", "<svg>a logo</svg>"), site.root / "out")
+    shutil.copy(site.write("posts/env.example", "TOKEN=fill-me-in"), site.root / ".env")
+    site.set_policy(READ + 'deny = ["out/"]', approve=False)
+    assert check(site)["ok"]
 
 
 def test_sarif_points_at_the_line_from_the_top_of_the_repository(site, git, no_engine):

@@ -15,6 +15,7 @@ from fumehood.policy.model import Policy, Section
 from fumehood.policy.parse import InvalidPolicy
 from fumehood.policy.routes import names_of, routes
 from fumehood.review.diff import diff
+from fumehood.review.versions import Version
 
 BASE = """
 [files]
@@ -35,6 +36,8 @@ env = { MODE = "preview" }
 prepare = { command = ["npm", "ci"], inputs = ["package.json"], keep = ["app/modules"] }
 [limits]
 save_blog_draft = "5/minute"
+[expect]
+deny = [".git"]
 """
 DENY = ["private/", "*.bak", "/content/old/*.md"]
 # A key and its new value; None removes it.
@@ -46,6 +49,10 @@ EDITS = {
         ("files.read", ["content", "data", "app"]),
         ("files.read", ["content", "data", "content-private"]),
         ("files.read", ["content", "data/link"]),
+        ("files.read", ["content", "data", "data/old.orig"]),
+        ("files.not_secret", ["data/ca.pem"]),
+        ("expect", None),
+        ("acknowledged", {"secret-name:data/a.json": "A test's."}),
         ("files.deny", DENY[1:]),
         ("files.deny", ["/private", *DENY[1:]]),
         ("files.deny", ["private/", "a*.bak", DENY[2]]),
@@ -122,7 +129,7 @@ EDITS = {
         ("builds.a.timeout", "120s"),
         ("builds.a.memory", "1024MiB"),
         ("limits.read_file", "120/min"),
-        ("expect.deny", ["notes"]),
+        ("expect.deny", [".git", "notes"]),
     ],
 }
 
@@ -150,7 +157,7 @@ def test_an_edit_is_classed(site, load, verdict, key, value):
     site.write("data/a.json", "")
     (site.root / "data/link").symlink_to("../notes")
     old, new = load(BASE), load(edited(BASE, key, value))
-    assert diff(old, new).verdict == verdict
+    assert diff(Version(old), Version(new)).verdict == verdict
     assert is_wider(old, new) == (verdict == "wider")
     assert is_wider(new, old) or verdict != "narrower"
 
@@ -178,14 +185,16 @@ def test_a_key_without_a_rule_is_wider_on_any_change(load, before, after):
     assert is_wider(old, new)
 
 
-NAMES = ["a", "b", "B", "x.md", "link", ".env", "policy.toml"]
+NAMES = ["a", "b", "B", "x.md", "link", ".env", "x~", "policy.toml"]
 PATHS = ["/".join(names) for depth in (1, 2, 3) for names in itertools.product(NAMES, repeat=depth)]
 PLACES = [".", "a", "b", "B", "a/a", "a/b", "a/link", "link", "link/a", "b/a", "a/.env", "b/x.md"]
+PLACES += ["a/x~", "b/a/B"]
 PATTERNS = "a a/ /a b B/ a/b **/b a/** a/* a/*/ *.md *.MD /*.md a/*.md **/a/b ? [a] link/a"
 RATES = ["1/second", "5/minute", "10/minute", "60/hour", "200/minute"]
 CHOICES = {
     "files.read": lambda c: c.sample(PLACES, c.randint(0, 3)),
     "files.deny": lambda c: c.sample(PATTERNS.split(), c.randint(0, 2)),
+    "files.not_secret": lambda c: c.sample(PLACES, c.randint(0, 1)),
     "metrics.access_logs": lambda c: c.sample(PLACES[1:], c.randint(0, 1)),
     "builds.one.inputs": lambda c: c.sample(PLACES, c.randint(0, 2)),
     "builds.one.prepare": lambda c: c.choice(
@@ -211,7 +220,7 @@ def all_that_is_allowed(grants):
         if view.rules.judge(path).allowed
     }
     logs = grants.metrics["access_logs"]
-    for real in (f"{grants.root}/{path}" for path in PATHS[:56]):
+    for real in (f"{grants.root}/{path}" for path in PATHS[:72]):
         allowed |= {(route.key, real) for route in routes(grants, real) if route.allowed}
         allowed |= {
             ("logs", real) for name in names_of(logs, real) if logs.rules.judge(name).allowed
@@ -229,6 +238,7 @@ def all_that_is_allowed(grants):
 def test_what_is_not_wider_allows_nothing_new(site, load):
     site.write("b/a/x.md", "")
     site.write("a/x.md", "")
+    site.write(".gitignore", "B\n/a/b/\n/b/a/**\n")
     (site.root / "link").symlink_to("b")
     (site.root / "a/link").symlink_to("../b/a")
     chance, proved, caught = random.Random(6), 0, 0

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from click.testing import CliRunner
 from markdown_it import MarkdownIt
 
@@ -84,3 +85,11 @@ def test_names_stay_text_and_secrets_stay_out(site):
         assert not any(part in text for part in ("\x1b", "\u202e", token[4:], "hunter2"))
     html = MarkdownIt().render(site.cli("policy", "diff", "--markdown").stdout)
     assert "&lt;img" in html and not any(tag in html for tag in ("<img", "<a", "<h1"))
+
+
+@pytest.mark.parametrize("password", ["hunter2", "A1b2" * 9])
+def test_of_a_url_only_the_password_is_hidden(site, password):
+    site.set_policy(READ)
+    index = f'env.INDEX = "https://ci:{password}@other.test/simple"'
+    site.set_policy(READ + shell_build("a", "true") + index, approve=False)
+    assert "https://ci:(looks like a secret)@other.test/simple" in site.cli("policy", "diff").stdout

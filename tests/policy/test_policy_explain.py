@@ -6,7 +6,7 @@ import re
 from harness import NO_LIMITS, shell_build
 
 DIRECTORIES = ["posts", "posts/en", "posts/Private", "posts/logs", "posts-x", "theme", "notes", "."]
-NAMES = ["a.md", "b.BAK", ".env.local", "key.pem", "cafe\u0301.md", "c d.txt"]
+NAMES = ["a.md", "b.BAK", ".env.local", "key.pem", "cafe\u0301.md", "c d.txt", "a.md~", "x.log"]
 LINKS = {
     "posts/to-post.md": "en/a.md",
     "posts/to-note.md": "../notes/a.md",
@@ -29,14 +29,17 @@ def test_explain_agrees_with_real_reads_and_builds(make_site):
     paths = [
         os.path.normpath(f"{directory}/{name}")
         for directory in (*DIRECTORIES, "vault/open", "vault")
-        for name in ("a.md", *chance.sample(NAMES[1:], 3))
+        for name in ("a.md", *chance.sample(NAMES[1:], 5))
     ]
     build = shell_build("a", "grep -Rh mark- .", inputs=["theme", "posts/en", "a.md"])
     site = make_site(files={p: f"mark-{n}-\n" for n, p in enumerate(paths)})
     for link, target in LINKS.items():
         (site.root / link).symlink_to(target)
+    site.write(".gitignore", "*.log\n")
+    site.write("posts/en/.gitignore", "!x.log\n*.txt\n")
     site.set_policy(POLICY + build + NO_LIMITS)
     os.link(site.root / "posts/a.md", site.root / "notes/hard.md")
+    os.link(site.root / "posts/en/a.md", site.root / "posts/twin.md")
 
     def marks(result):
         return set(re.findall(r"mark-\d+-", json.dumps(result)))
@@ -48,6 +51,7 @@ def test_explain_agrees_with_real_reads_and_builds(make_site):
                 pending.append(entry["path"])
             else:
                 paths.append(entry["path"])
+    paths.remove("posts/en/.gitignore")
     paths = sorted({*paths, *(link for link in LINKS if link.endswith(".md")), "notes/hard.md"})
     for path in paths:
         read |= marks(site.call("read_file", path=path))

@@ -6,7 +6,7 @@ import unicodedata
 import pytest
 
 from fumehood.policy.patterns import BUILT_IN_DENY, compile_deny
-from fumehood_common.paths import PathRules
+from fumehood_common.rules import PathRules
 
 NAMES = ["a", "B", "ab", "a.md", "b.tar.gz", ".a", "a b", "a+", "[a]", "#a"]
 PATHS = ["/".join(names) for depth in (1, 2, 3) for names in itertools.product(NAMES, repeat=depth)]
@@ -33,10 +33,11 @@ def test_each_pattern_denies_what_git_ignores(site, git):
 
 
 def test_the_built_in_patterns_deny_what_git_ignores(site, git):
-    names = [pattern.replace("*", fill) for pattern in BUILT_IN_DENY for fill in ("", "x.y")]
+    patterns = [pattern for kind in BUILT_IN_DENY.values() for pattern in kind]
+    names = [pattern.replace("*", fill) for pattern in patterns for fill in ("", "x.y")]
     paths = [form.format(name) for name in names for form in ("{}", "a/{}/b", "x{}", "{}.md")]
-    expected = ignored_by_git(site, git, BUILT_IN_DENY, paths)
-    assert denied(BUILT_IN_DENY, paths) == expected != set(paths)
+    expected = ignored_by_git(site, git, patterns, paths)
+    assert denied(patterns, paths) == expected != set(paths)
 
 
 @pytest.mark.parametrize("pattern", ["İçerik", "/a/içerik/", "*.İçerik", "?çerik"])

@@ -1,11 +1,9 @@
-import os
-
 import pytest
 
-from fumehood_common.paths import PathRules
+from fumehood_common.rules import PathRules
+from fumehood_common.tree import Tree
 from fumehood_guest.posts import Posts
 from fumehood_guest.site import Site
-from fumehood_guest.tree import Tree
 
 LOCALES = {"en": "content/en/{slug}.md", "tr": "content/tr/{slug}.md"}
 
@@ -13,7 +11,7 @@ LOCALES = {"en": "content/en/{slug}.md", "tr": "content/tr/{slug}.md"}
 class Blog:
     def __init__(self, root):
         self.root = root
-        self.site = Site(Tree(str(root), PathRules({"content": "r"}, []), {}))
+        self.site = Site(Tree.below(str(root), PathRules({"content": "r"}, [])))
         self.configure()
 
     def configure(self, locales=LOCALES, flag=None):
@@ -41,6 +39,4 @@ class Blog:
 
 @pytest.fixture
 def blog(tmp_path):
-    blog = Blog(tmp_path)
-    yield blog
-    os.close(blog.site.tree._root)
+    return Blog(tmp_path)

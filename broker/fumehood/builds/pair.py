@@ -38,6 +38,11 @@ DraftFile = dict[str, str]
 class _Staged(Result):
     bytes: int = Field(ge=0)
     prepare_digest: Sha256 | None = None
+    incomplete: bool = False
+
+
+class _PrepareInputs(Result):
+    files: dict[str, Sha256]
 
 
 class Report(Result):
@@ -78,6 +83,7 @@ class Pair:
     """The sizes of input that leave the build the disk that the policy gives it."""
     input_bytes: int = 0
     prepare_digest: str | None = None
+    is_incomplete: bool = False
 
     async def stage(self, drafts: list[DraftFile]) -> bool:
         """Brings the copy up to date, unless the inputs need a volume of another size."""
@@ -89,7 +95,13 @@ class Pair:
             message = f"The build's inputs are over {format_size(MAX_INPUT_BYTES)}."
             raise Refusal("TOO_LARGE", message, "Stop, and ask the owner to narrow its inputs.")
         self.input_bytes, self.prepare_digest = staged.bytes, staged.prepare_digest
+        self.is_incomplete = staged.incomplete
         return staged.prepare_digest is not None
+
+    async def prepare_inputs(self) -> dict[str, str]:
+        """The hash of each file that the `prepare` step reads."""
+        untrusted, _ = await self.stager.ask("prepare_inputs", _STAGER_SECONDS)
+        return validated(_PrepareInputs, untrusted).files
 
     async def has_current_inputs(self) -> bool:
         untrusted, _ = await self.stager.ask("is_current", _STAGER_SECONDS)

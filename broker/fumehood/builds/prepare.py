@@ -52,6 +52,8 @@ class Prepared(NamedTuple):
     """A hash of the command and the image."""
     inputs_digest: str
     volumes: dict[str, str]
+    inputs: dict[str, str] | None = None
+    """Each input's hash. The first release did not keep these."""
 
 
 def stale(why: str) -> Refusal:
@@ -68,12 +70,20 @@ async def prepared_for(sandboxes: Sandboxes, name: str, build: Build) -> Prepare
 
 
 async def prepare(
-    project: Project, grants: Grants, name: str, reach: Reach, progress: Callable[[str], None]
+    project: Project,
+    grants: Grants,
+    name: str,
+    reach: Reach,
+    progress: Callable[[str], None],
+    before_running: Callable[[list[str]], None],
 ) -> bool:
-    """Returns False if there was nothing to do."""
+    """Returns False if there was nothing to do.
+
+    `before_running` is given the inputs that are new, changed or gone since the last time.
+    """
     sandboxes = Sandboxes(project)
     try:
-        return await _prepare(sandboxes, grants, name, reach, progress)
+        return await _prepare(sandboxes, grants, name, reach, progress, before_running)
     except Refusal as refusal:
         raise OwnerError(refusal.message) from refusal
     finally:
@@ -81,8 +91,31 @@ async def prepare(
         await _remove_unused(sandboxes)
 
 
+def changed_since_last_time(project: Project, grants: Grants, name: str) -> list[str]:
+    """The step's inputs that differ from those that it last ran on."""
+    if not (last := _records(project).get(name)) or last.inputs is None:
+        return []
+    tree, now = grants.prepare_inputs[name].tree(), {}
+    try:
+        for entry in (entry for entry in tree.walk("") if not entry.is_directory):
+            with tree.open(entry.path) as file:
+                now[entry.path] = hashlib.file_digest(file, "sha256").hexdigest()
+    except Refusal as refusal:
+        raise OwnerError(refusal.message) from refusal
+    return _differing(last.inputs, now)
+
+
+def _differing(old: dict[str, str], new: dict[str, str]) -> list[str]:
+    return sorted(path for path in old | new if old.get(path) != new.get(path))
+
+
 async def _prepare(
-    sandboxes: Sandboxes, grants: Grants, name: str, reach: Reach, progress: Callable[[str], None]
+    sandboxes: Sandboxes,
+    grants: Grants,
+    name: str,
+    reach: Reach,
+    progress: Callable[[str], None],
+    before_running: Callable[[list[str]], None],
 ) -> bool:
     build, engine = grants.policy.builds[name], await sandboxes.engine()
     assert build.prepare
@@ -109,15 +142,17 @@ async def _prepare(
     )
     pair = await staged_pair(sandboxes, plan, [], 0)
     try:
-        prepared = Prepared(await _recipe(sandboxes, build), pair.prepare_digest or "", volumes)
+        recipe, inputs = await _recipe(sandboxes, build), await pair.prepare_inputs()
+        prepared = Prepared(recipe, pair.prepare_digest or "", volumes, inputs)
         records = _records(sandboxes.project)
         last = records.get(name)
         if (
             last
-            and last[:2] == prepared[:2]
+            and (last.recipe, last.inputs_digest) == (recipe, prepared.inputs_digest)
             and {*last.volumes.values()} <= {*await engine.stored()}
         ):
             return False
+        before_running(_differing((last and last.inputs) or {}, inputs))
         await _run(pair, progress)
     finally:
         await pair.sandbox.remove()

@@ -32,6 +32,10 @@ _NO_NETWORK: Final = (
     "The build wants the network, and builds have none. If no draft asks for it, tell the owner: "
     "they can fetch it in a `prepare` step, keep it in the site, or switch it off."
 )
+_INCOMPLETE: Final = (
+    "Some of the build's inputs were kept out, as links or for names like those of secrets, so "
+    "the owner's run may give another result. Tell the owner: `fumehood policy check` names them."
+)
 
 
 def exposure(grants: Grants, build: str) -> str:
@@ -109,7 +113,7 @@ class Run:
                 shop.policy.forget()
                 self.pair = await self._start()
             self._started.set()
-            self.result.status = "running"
+            self.result.status, self.result.incomplete = "running", self.pair.is_incomplete
             return await self.pair.builder.outcome()
 
     async def _start(self) -> Pair:
@@ -186,6 +190,8 @@ class Run:
         elif report.missing_output:
             outcome.reason = f"It made no directory {report.missing_output}; a link does not count."
         result = self.result
+        if result.incomplete:
+            outcome.reason = " ".join(filter(None, (outcome.reason, _INCOMPLETE)))
         result.status, result.reason, result.exit_code = (
             outcome.status,
             outcome.reason,

@@ -206,10 +206,11 @@ def _unless_failed(result: BuildResult) -> BuildResult:
     if result.status in ("queued", "running", "succeeded", "cancelled"):
         return result
     first = result.problems[0].message if result.problems else None
-    message = f"The build ended as {result.status}. {result.reason or first or ''}".strip()
+    causes = (first, result.reason) if result.incomplete else (result.reason or first,)
+    message = " ".join(filter(None, (f"The build ended as {result.status}.", *causes)))
     hint = None
     if result.status == "interrupted":
         hint = _BUILD_AGAIN
-    elif result.reason:
+    elif result.reason and not result.incomplete:
         hint = f"{result.reason} If no draft of yours is the cause, stop and tell the owner."
     raise Refusal("BUILD_FAILED", message, hint, **result.model_dump())

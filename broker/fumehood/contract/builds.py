@@ -71,6 +71,9 @@ class BuildResult(Result):
     reason: str | None = Field(None, description="Which limit was met, or what to do next.")
     exit_code: int | None = None
     duration_ms: int | None = None
+    incomplete: bool | None = Field(
+        None, description="True if files were kept out of the build, so that a pass proves less."
+    )
     problems: list[BuildProblem] = []
     log_tail: str = ""
     file_count: int | None = None

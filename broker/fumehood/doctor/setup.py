@@ -17,7 +17,7 @@ from fumehood.builds.pairs import Pairs
 from fumehood.bundle import GUEST_IMAGE, image_tag
 from fumehood.doctor.check import Check, passed_if
 from fumehood.engine_record import recorded_socket
-from fumehood.policy.approval import NotApproved, PolicyInForce, load
+from fumehood.policy.approval import NotApproved, PolicyInForce, approved, load
 from fumehood.policy.grants import Grants
 from fumehood.policy.parse import InvalidPolicy
 from fumehood.project import OwnerError, Project
@@ -37,7 +37,7 @@ _START_ENGINE: Final = (
 
 def check_policy(project: Project) -> tuple[Check, Grants | None]:
     try:
-        grants = PolicyInForce(project).get()
+        grants = PolicyInForce(project, search=True).get()
     except InvalidPolicy as invalid:
         detail = "; ".join(map(str, invalid.mistakes))
         return Check(
@@ -47,6 +47,11 @@ def check_policy(project: Project) -> tuple[Check, Grants | None]:
         return Check("policy", "failed", unapproved.why, "Run `fumehood policy approve`."), load(
             project
         )
+    if (approval := approved(project)) and approval.grants.sha256 != grants.sha256:
+        detail = (
+            f"in force ({grants.sha256[:12]}), as an edit that grants no more than you approved"
+        )
+        return Check("policy", "warning", detail, "Run `fumehood policy approve`."), grants
     return Check("policy", "ok", f"valid and approved ({grants.sha256[:12]})"), grants
 
 

@@ -12,7 +12,7 @@ _WIDTH: Final = 100
 _BUILD_ORDER: Final = ("image", "command", "inputs", "output")
 _SUBTABLES: Final = ("locales", "env", "stand_ins", "prepare")
 _EXPLANATIONS: Final = {
-    "deny": "Gitignore patterns, for builds too. Common secret files are denied without asking.",
+    "deny": "Gitignore patterns, for reads and builds. Secret and git-ignored files need none.",
     "accept": "Drafts wait outside the site until `fumehood drafts accept`.",
     "locales": "Where a new post goes. Existing posts are found anywhere below its directory.",
     "pagespeed": "Lighthouse reports: summarised for the agent, never readable raw.",

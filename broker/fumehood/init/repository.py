@@ -7,18 +7,19 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Final
 
-from pathspec import GitIgnoreSpec
-
 from fumehood.init.generator import Probe, Setting
-from fumehood.policy.patterns import BUILT_IN_DENY, compile_deny
+from fumehood.policy.ignore_files import IgnoreFiles, Scope
+from fumehood.policy.patterns import built_in_deny, compile_deny
 from fumehood.policy.values import POST_EXTENSIONS
-from fumehood_common.paths import PathRules, join
+from fumehood_common.gitignore import GitIgnore
+from fumehood_common.paths import join, nfc
+from fumehood_common.rules import PathRules
 
 _MAX_FILE_BYTES: Final = 256 * 1024
 _MAX_PROBED_FILES: Final = 2000
 # No such name climbs, or means anything to a shell's options, a glob or a post pattern.
 _PLAIN_NAME: Final = re.compile(r"\.?[\w@][\w .@+,()-]{0,200}(?<! )")
-_NEVER: Final = PathRules({}, (compile_deny(p, p) for p in (*BUILT_IN_DENY, "node_modules")))
+_NEVER: Final = PathRules({}, [*built_in_deny(), compile_deny("", "node_modules")])
 
 
 class Repository:
@@ -45,14 +46,12 @@ class Repository:
 
     def find_shared(self, globs: list[str]) -> list[str]:
         """What only a wildcard finds, and git is told to ignore, is the owner's own business."""
-        ignored = GitIgnoreSpec.from_lines(
-            line for line in self._text(".gitignore").split("\n") if not line.endswith("\\")
-        )
-        return [
-            path
-            for path in self.find(globs)
-            if path in globs or not ignored.match_file(path + "/" * (self.root / path).is_dir())
-        ]
+        return [path for path in self.find(globs) if path in globs or not self.is_ignored(path)]
+
+    def is_ignored(self, path: str) -> bool:
+        real = str(self.root / path)
+        (present,) = IgnoreFiles(search=False).snapshots(Scope({}, [real], str(self.root), _NEVER))
+        return bool(GitIgnore.of(present, ()).pattern_for(nfc(real), os.path.isdir(real)))
 
     def existing(self, paths: Iterable[str]) -> list[str]:
         return [p for p in dict.fromkeys(paths) if self.may_name(p) and (self.root / p).exists()]

@@ -10,6 +10,8 @@ from fumehood.init.repository import Repository
 from fumehood.policy.grants import Grants
 from fumehood_common.paths import is_within
 
+_ALWAYS = ("common secret files", "editors' backups", "what git ignores")
+
 
 def summary(site: Repository, grants: Grants, notes: list[str]) -> Iterator[str]:
     policy = grants.policy
@@ -27,7 +29,11 @@ def summary(site: Repository, grants: Grants, notes: list[str]) -> Iterator[str]
     yield from _part("The agent can read", [_listed(policy.readable) or "nothing yet"])
     yield from _part("It can also learn all that the build sees", [_listed(inputs)])
     yield from _part("It gets summaries of", [_listed(reports)])
-    yield from _part("It does not see", [_listed([*unseen, ".git", "common secret files"])])
+    yield from _part("It does not see", [_listed([*unseen, ".git", *_ALWAYS])])
+    yield from _part(
+        "Git ignores these, but the policy names them, so the agent can learn them",
+        [_listed([path for path in grants.named if site.is_ignored(path)])],
+    )
     yield from _part(
         "These are links, and were left out; add any that you trust to the policy",
         (f"{link} -> {os.path.realpath(site.root / link)}" for link in sorted(site.links)),

@@ -12,7 +12,8 @@ from fumehood.policy.decide import offered, rate_of
 from fumehood.policy.grants import Grants, View
 from fumehood.policy.model import Build, Policy, Section
 from fumehood.policy.routes import names_of
-from fumehood_common.paths import PathRules, fold, is_within, join
+from fumehood_common.paths import fold, is_within, moved
+from fumehood_common.rules import Cause, Deny, PathRules
 
 Key = tuple[str, ...]
 Effect = Literal["wider", "narrower", "neutral"]
@@ -26,6 +27,8 @@ class Change(NamedTuple):
     why: str = ""
 
 
+_Gain = tuple[Key, str | None, str | None, str]
+"""The key, before, after, and why."""
 Rule = Callable[[Key, Any, Any], Iterator[Change]]
 
 
@@ -42,6 +45,13 @@ def changes(old: Grants, new: Grants) -> list[Change]:
     return [change for index, change in enumerate(found) if change not in found[:index]]
 
 
+def returned(old: Grants, new: Grants) -> list[Change]:
+    """The changes that bring back something which a deny or ignore rule of `old` kept out."""
+    lifted = _new_entry_is_wider(("files", "not_secret"), old.not_secret, new.not_secret)
+    gains = (*_patterns_dropped(old, new), *_hidden_paths_named(old, new))
+    return [*(c for c in lifted if c.effect == "wider"), *(Change("wider", *g) for g in gains)]
+
+
 def _any_change(key: Key, old: Any, new: Any) -> Iterator[Change]:
     yield Change("wider", key, old, new)
 
@@ -50,13 +60,24 @@ def _more_is_wider(key: Key, old: Any, new: Any) -> Iterator[Change]:
     yield Change("wider" if new > old else "narrower", key, old, new)
 
 
-def _grants_nothing(key: Key, old: Any, new: Any) -> Iterator[Change]:
-    yield Change("neutral", key, old, new)
-
-
 def _judged_by_effect(key: Key, old: Any, new: Any) -> Iterator[Change]:
     """Many spellings mean the same, so `changes` compares what these keys resolve to."""
     yield from ()
+
+
+def _new_entry_is_wider(key: Key, old: list[str], new: list[str]) -> Iterator[Change]:
+    yield from (Change("wider", key, None, path) for path in new if path not in old)
+    yield from (Change("narrower", key, path, None) for path in old if path not in new)
+
+
+def _lost_entry_is_wider(key: Key, old: list[str], new: list[str]) -> Iterator[Change]:
+    """An assertion grants nothing, but without it a later edit could."""
+    yield from (Change("wider", key, path, None) for path in old if path not in new)
+    yield from (Change("neutral", key, None, path) for path in new if path not in old)
+
+
+def _acknowledgement(key: Key, old: str | None, new: str | None) -> Iterator[Change]:
+    yield Change("neutral" if old else "wider", key, old, new)
 
 
 def _accept(key: Key, old: str, new: str) -> Iterator[Change]:
@@ -100,7 +121,9 @@ _KEYS_BY_RULE: Final[dict[Rule, str]] = {
     _each(_optional(_any_change)): "posts.locales",
     _optional(_any_change): "builds.*.output",
     _accept: "posts.accept",
-    _grants_nothing: "expect.allow expect.deny",
+    _new_entry_is_wider: "files.not_secret",
+    _lost_entry_is_wider: "expect.allow expect.deny",
+    _each(_acknowledgement): "acknowledged",
     _judged_by_effect: """root limits files.read files.deny metrics.pagespeed metrics.access_logs
         builds.*.inputs""",
     _more_is_wider: """review.webhook previews.keep previews.size sandbox.idle builds.*.timeout
@@ -131,9 +154,9 @@ def _tools(old: Policy, new: Policy) -> Iterator[Change]:
             )
 
 
-def _gains(old: Grants, new: Grants) -> Iterator[tuple[Key, str | None, str | None, str]]:
-    """All that `new` may reach and `old` did not: the key, before, after, and why."""
-    patterns = PathRules({}, new.deny)
+def _gains(old: Grants, new: Grants) -> Iterator[_Gain]:
+    """All that `new` may reach and `old` did not."""
+    patterns = PathRules({}, _firm_denies(new))
     for key, view in new.views.items():
         former = old.views.get(key)
         for path, real in _in_effect(view):
@@ -146,23 +169,46 @@ def _gains(old: Grants, new: Grants) -> Iterator[tuple[Key, str | None, str | No
             if _uncovers(view, path) and not (path.isascii() and patterns.denial(path)):
                 yield key, None, path or ".", "it is no longer withheld"
     if any(_in_effect(view) for view in new.views.values()):
-        for pattern in old.policy.files.deny if old.policy.files else ():
-            if not _still_denied(pattern, new):
-                yield ("files", "deny"), pattern, None, ""
+        yield from _patterns_dropped(old, new)
+    yield from _hidden_paths_named(old, new)
     for kind, view in new.metrics.items():
         for _, real in _in_effect(view):
             if not _was_summarised(old.metrics[kind], real):
                 yield ("metrics", kind), None, os.path.relpath(real, new.root), ""
 
 
+def _patterns_dropped(old: Grants, new: Grants) -> Iterator[_Gain]:
+    for pattern in old.policy.files.deny if old.policy.files else ():
+        if not _still_denied(pattern, new):
+            yield ("files", "deny"), pattern, None, ""
+
+
+def _hidden_paths_named(old: Grants, new: Grants) -> Iterator[_Gain]:
+    """Naming a path lifts ignore rules and those for by-products, even within an allowed one."""
+    for key, view in new.views.items() if set(new.named) - set(old.named) else ():
+        former = old.views.get(key)
+        unnamed = PathRules.from_json(view.rules.to_json() | {"named": old.named})
+        for path in sorted(set(new.named) - set(old.named)):
+            denial = unnamed.denial(path, True) or unnamed.denial(path)
+            is_lifted = denial and denial.cause in (Cause.BY_PRODUCT, Cause.IGNORED)
+            if denial and is_lifted and former and view.rules.judge(path, True).allowed:
+                yield key, None, path, f"naming it lifts `{denial.rule}`"
+
+
+def _firm_denies(grants: Grants) -> list[Deny]:
+    """Those to which the policy makes no exception."""
+    causes = [Cause.DENIED, *([] if grants.not_secret else [Cause.ENV_FILE, Cause.SECRET_NAME])]
+    return [deny for deny in grants.deny if deny.cause in causes]
+
+
 def _in_effect(view: View) -> list[tuple[str, str]]:
-    return [(path, real) for path, real in view.places.items() if not view.rules.denial(path)]
+    return [(p, real) for p, real in view.places.items() if not view.rules.denial(p, True)]
 
 
 def _had(view: View, path: str, real: str) -> bool:
     """The name must be the same too, since deny patterns go by it."""
     return any(
-        is_within(path, name) and join(place, path.removeprefix(name).lstrip("/")) == real
+        is_within(path, name) and moved(path, name, place) == real
         for name, place in _in_effect(view)
     )
 
@@ -188,7 +234,7 @@ def _still_denied(pattern: str, new: Grants) -> bool:
         return True
     # A pattern is also covered if the plain names that it starts with are denied.
     plain = re.match(r"([\w .-]+(/|\Z))*", body, re.ASCII)
-    rules = PathRules({}, [deny for deny in new.deny if is_anchored or deny.any_depth])
+    rules = PathRules({}, [deny for deny in _firm_denies(new) if is_anchored or deny.any_depth])
     return bool(plain and plain[0] and rules.denial(plain[0].rstrip("/")))
 
 

@@ -8,8 +8,9 @@ from fumehood.operations import OPERATIONS, Operation
 from fumehood.policy.grants import Grants
 from fumehood.policy.model import Policy
 from fumehood.policy.values import Rate
-from fumehood_common.paths import DEFAULT_DENY, Verdict, normalize
+from fumehood_common.paths import normalize
 from fumehood_common.refusal import Refusal
+from fumehood_common.rules import DEFAULT_DENY, Verdict
 
 _PER_MINUTE: Final = {"read": 120, "write": 10}
 # A draft's date comes from its header, so its path is judged again once that is known.
@@ -59,10 +60,8 @@ def decide(grants: Grants, operation: Operation[Any], arguments: Arguments) -> D
 
 
 def decide_path(grants: Grants, path: str, as_directory: bool = False) -> Decision:
-    rules = grants.reads.rules
-    judge = rules.judge_directory if as_directory else rules.judge
-    normal = normalize(path)
-    verdict = Verdict(False, DEFAULT_DENY) if normal is None else judge(normal)
+    normal, judge = normalize(path), grants.reads.rules.judge
+    verdict = Verdict(False, DEFAULT_DENY) if normal is None else judge(normal, as_directory)
     return Decision(verdict.rule, None if verdict.allowed else access_denied(grants))
 
 
@@ -72,7 +71,7 @@ def access_denied(grants: Grants) -> Refusal:
     readable = [path or "." for path in rules.allow if not rules.denial(path)]
     message = (
         f"The policy does not allow that path. Readable: {', '.join(readable) or 'nothing'}; "
-        "secret and denied files there are not."
+        "secret, denied and git-ignored files there are not."
     )
     return Refusal("ACCESS_DENIED", message, readable=readable)
 

@@ -4,17 +4,21 @@ import hashlib
 import json
 import os
 import stat
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Final
 
+from fumehood.policy.ignore_files import IgnoreFiles, Scope
 from fumehood.policy.lines import Key, Lines
 from fumehood.policy.model import Policy
 from fumehood.policy.parse import InvalidPolicy, mistake_at, parse_policy, policy_text
-from fumehood.policy.patterns import BUILT_IN_DENY, compile_deny, deny_exactly
-from fumehood_common.paths import Deny, PathRules, is_within, join
+from fumehood.policy.patterns import built_in_deny, compile_deny, deny_exactly
+from fumehood_common.gitignore import Snapshot
+from fumehood_common.paths import is_within, moved, nfc, outermost
+from fumehood_common.rules import Cause, PathRules
+from fumehood_common.tree import SHORT_NAME, Tree
 
 _ENGINE_SOCKETS: Final = (
     "/run/docker.sock",
@@ -25,6 +29,10 @@ _ENGINE_SOCKETS: Final = (
     f"/run/user/{os.getuid()}/podman/podman.sock",
 )
 Identity = tuple[int, int] | None
+RouteKey = tuple[str, ...]
+"""The key of the policy that allows some paths."""
+READS: Final[RouteKey] = ("files", "read")
+_RulesByPath = dict[str, str]
 
 
 def identity(path: str) -> Identity:
@@ -64,6 +72,11 @@ class View:
     def rules_sha256(self) -> str:
         return hashlib.sha256(json.dumps(self.settings["rules"]).encode()).hexdigest()
 
+    def tree(self) -> Tree:
+        """What a container would be shown, for the owner's commands to walk on the host."""
+        mounts = {path: self.places[path] for path in self.settings["mounts"]}
+        return Tree(mounts, self.rules, self.settings["hostPaths"])
+
     def is_current(self) -> bool:
         return all(
             os.path.realpath(real) == real and identity(real) == found
@@ -77,6 +90,7 @@ class Grants:
         source: bytes,
         file: Path,
         off_limits: Mapping[str, str],
+        ignore_files: IgnoreFiles,
         realpath: Callable[[str], str] | None = None,
     ) -> None:
         """`off_limits` maps real paths that no mount may touch to what they are.
@@ -93,8 +107,6 @@ class Grants:
         self.real_paths: dict[str, str] = {}
         """Where each named host path leads. The owner approves these along with the text."""
         self.root = self._locate(self._named_root)
-        self.places: dict[str, str] = {}
-        """Where each mounted path really is."""
         self.rule_keys: dict[str, Key] = {}
         self._off_limits = {
             **{os.path.realpath(path): "an engine's socket" for path in _ENGINE_SOCKETS},
@@ -107,53 +119,91 @@ class Grants:
         self.deny = [*built_in_deny()]
         for index, pattern in enumerate(self.policy.files.deny if self.policy.files else ()):
             self.deny.append(compile_deny(self._rule(("files", "deny"), index, pattern), pattern))
-        self.reads = self._site_view(self._allow(("files", "read"), self.policy.readable), {})
-        self.inputs: dict[str, View] = {}
-        self.prepare_inputs: dict[str, View] = {}
-        for name, build in self.policy.builds.items():
-            key, kept = ("builds", name), {}
-            allow = self._allow((*key, "inputs"), build.inputs)
-            if build.prepare:
-                named = self._allow((*key, "prepare", "inputs"), build.prepare.inputs)
-                kept = self._allow((*key, "prepare", "keep"), build.prepare.keep)
-                self.prepare_inputs[name] = self._site_view(named, kept)
-                # What a build is given may hold copies of them, so they are counted as its inputs.
-                allow = named | allow
-            self.inputs[name] = self._site_view(allow, kept)
+        self.not_secret = self.policy.files.not_secret if self.policy.files else []
+        self._allow(("files", "not_secret"), self.not_secret)
+        allowed, kept = self._allowed_by_route()
+        self.named = sorted({*self.not_secret, *(p for allow in allowed.values() for p in allow)})
+        """Git's ignore rules, and those for by-products, do not apply to these very paths."""
+        self.places = {
+            path: self._place(path, allow[path])
+            for allow in allowed.values()
+            for path in outermost(allow)
+        }
+        """Where each mounted path really is."""
+        self.scope = self._scope()
+        self._ignore_files = ignore_files
+        self.ignored = ignore_files.snapshots(self.scope)
+        """Git's ignore rules: earlier ones that are still in force, then the present ones."""
+        self.views = {key: self._site_view(allowed[key], kept.get(key, {})) for key in allowed}
+        """Every route by which a file's content can reach the agent, by its key."""
+        self.reads = self.views[READS]
+        self.inputs = {name: self.views["builds", name, "inputs"] for name in self.policy.builds}
+        self.prepare_inputs = {
+            name: self.views["builds", name, "prepare", "inputs"]
+            for name, build in self.policy.builds.items()
+            if build.prepare
+        }
 
     @cached_property
     def lines(self) -> Lines:
         return Lines(policy_text(self.source))
 
     def is_current(self) -> bool:
-        return all(_stamp(path) == found for path, found in self._stamps.items())
+        is_in_place = all(_stamp(path) == found for path, found in self._stamps.items())
+        return is_in_place and self._ignore_files.are_current()
 
-    @cached_property
-    def views(self) -> dict[tuple[str, ...], View]:
-        """Every route by which a file's content can reach the agent, by its key."""
-        return {
-            ("files", "read"): self.reads,
-            **{("builds", name, "inputs"): view for name, view in self.inputs.items()},
-            **{("builds", n, "prepare", "inputs"): v for n, v in self.prepare_inputs.items()},
+    def _allowed_by_route(
+        self,
+    ) -> tuple[dict[RouteKey, _RulesByPath], dict[RouteKey, _RulesByPath]]:
+        """The paths that each route allows, and those that `prepare` keeps."""
+        allowed: dict[RouteKey, _RulesByPath] = {READS: self._allow(READS, self.policy.readable)}
+        kept: dict[RouteKey, _RulesByPath] = {}
+        for name, build in self.policy.builds.items():
+            inputs, step = ("builds", name, "inputs"), ("builds", name, "prepare", "inputs")
+            allowed[inputs] = self._allow(inputs, build.inputs)
+            if build.prepare:
+                allowed[step] = self._allow(step, build.prepare.inputs)
+                # What a build is given may hold copies of them, so they are counted as its inputs.
+                allowed[inputs] = allowed[step] | allowed[inputs]
+                keep = ("builds", name, "prepare", "keep")
+                kept[inputs] = kept[step] = self._allow(keep, build.prepare.keep)
+        return allowed, kept
+
+    def _scope(self) -> Scope:
+        named = {
+            moved(path, mounted, real)
+            for path in self.named
+            for mounted, real in self.places.items()
+            if is_within(path, mounted)
         }
+        top = str(self.file.parent) if is_within(self.root, str(self.file.parent)) else self.root
+        rules = PathRules({}, self.deny, named=self.named, not_secret=self.not_secret)
+        return Scope(self.places, named, top, rules)
 
     def _allow(self, key: tuple[str, ...], paths: list[str]) -> dict[str, str]:
         return {path: self._rule(key, index, path) for index, path in enumerate(paths)}
 
     def _site_view(self, allow: dict[str, str], kept: dict[str, str]) -> View:
-        places = {path: self._place(path, allow[path]) for path in _outermost(allow)}
+        places = {path: self.places[path] for path in outermost(allow)}
         withheld = dict(kept)
         for path, real in places.items():
             for hidden, rule in self._hidden.items():
                 if is_within(hidden, real.rstrip("/")):
-                    withheld[join(path, hidden.removeprefix(real).strip("/"))] = rule
+                    withheld[moved(hidden, real, path)] = rule
                 elif is_within(real, hidden):
                     withheld[path] = rule
         deny = [*self.deny, *(deny_exactly(rule, path) for path, rule in withheld.items())]
-        targets = {path: os.path.relpath(real, self.root) for path, real in places.items() if path}
-        links = {path: "" if to == "." else to for path, to in targets.items() if to != path}
+        rules = PathRules(
+            allow,
+            deny,
+            places=places,
+            root=self.root,
+            named=self.named,
+            not_secret=self.not_secret,
+            ignored=[_around(places, snapshot) for snapshot in self.ignored],
+        )
         roots = {self.root: "", os.path.normpath(self._named_root): ""}
-        return _view(PathRules(allow, deny, links), places, roots, tuple(withheld))
+        return _view(rules, places, roots, tuple(withheld))
 
     def _metrics_view(self, kind: str) -> View:
         allow, places = {}, {}
@@ -169,12 +219,17 @@ class Grants:
                 else f"outside-{number}/{os.path.basename(real)}"
             )
             allow[name], places[name] = rule, real
-        places = {name: places[name] for name in _outermost(places)}
-        return _view(PathRules(allow, built_in_deny()), places, {})
+        places = {name: places[name] for name in outermost(places)}
+        # An old log is a log, whatever its name ends in.
+        deny = [rule for rule in built_in_deny() if rule.cause != Cause.BY_PRODUCT]
+        return _view(PathRules(allow, deny), places, {})
 
     def _place(self, path: str, rule: str) -> str:
         named = os.path.join(self._named_root, path).rstrip("/") or "/"
-        real = self.places[path] = self._locate(named)
+        real = self._locate(named)
+        if is_short_name(real):
+            message = "this is the short name of another file; write the name as it is listed"
+            raise self._invalid(self.rule_keys[rule], message)
         for forbidden, what in self._off_limits.items():
             if is_within(forbidden, real.rstrip("/")) or is_within(real, forbidden):
                 raise self._invalid(
@@ -198,24 +253,31 @@ class Grants:
         return InvalidPolicy(mistake_at(key, self.lines, message))
 
 
-@cache
-def built_in_deny() -> tuple[Deny, ...]:
-    return tuple(compile_deny(f"built-in deny: {pattern}", pattern) for pattern in BUILT_IN_DENY)
+def _around(places: Mapping[str, str], snapshot: Snapshot) -> Snapshot:
+    """Other ignore files are left out, so that a change to one replaces no container."""
+    reals = [nfc(real) for real in places.values()]
+    return tuple(
+        file
+        for file in snapshot
+        if any(is_within(real, file.directory) or is_within(file.directory, real) for real in reals)
+    )
 
 
-def _outermost(paths: Collection[str]) -> list[str]:
-    return [p for p in paths if not any(is_within(p, other) for other in paths if other != p)]
+def is_short_name(real: str) -> bool:
+    """Whether the path leads through a second name, which its directory does not list."""
+    named = (path for path in (Path(real), *Path(real).parents) if SHORT_NAME.fullmatch(path.name))
+    return any(path.exists() and path.name not in os.listdir(path.parent) for path in named)
 
 
 def _view(
     rules: PathRules, places: dict[str, str], roots: dict[str, str], withheld: tuple[str, ...] = ()
 ) -> View:
+    present = {path: found for path, real in places.items() if (found := identity(real))}
     mounts = tuple(
-        (path, real, found)
-        for path, real in places.items()
-        if (found := identity(real)) and not rules.denial(path)
+        (path, places[path], found)
+        for path, found in present.items()
+        if not rules.denial(path, True)
     )
     host_paths = {real: path for path, real in places.items()} | roots
-    return View(
-        mounts, {"rules": rules.to_json(), "hostPaths": host_paths}, rules, places, withheld
-    )
+    settings = {"rules": rules.to_json(), "mounts": list(present), "hostPaths": host_paths}
+    return View(mounts, settings, rules, places, withheld)

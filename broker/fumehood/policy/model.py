@@ -63,6 +63,9 @@ class Files(Section):
     deny: list[values.DenyPattern] = _key(
         [], "Gitignore patterns, without `!`, that are hidden from reads and builds."
     )
+    not_secret: list[PathInRoot] = _key(
+        [], "Files or directories that only look like secrets, and so are not always denied."
+    )
 
 
 class Posts(Section):
@@ -192,6 +195,9 @@ class Policy(Section):
     previews: Previews = _key({}, "What is kept of earlier builds.")
     sandbox: Sandbox = _key({}, "How containers are run.")
     expect: Expect = _key({}, "Assertions. The policy does not load if one fails.")
+    acknowledged: dict[Filled, values.Reason] = _key(
+        {}, "Findings of `policy check` that you have weighed: each one's id, and your reason."
+    )
 
     @field_validator("limits", mode="before")
     @classmethod

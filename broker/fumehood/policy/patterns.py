@@ -1,17 +1,18 @@
 """Deny patterns: those that are always in force, and how any of them is matched."""
 
 import re
+from functools import cache
 from typing import Final
 
 from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 
-from fumehood_common.paths import Deny, fold, nfc
+from fumehood_common.paths import fold, nfc
+from fumehood_common.rules import Cause, Deny
 
 _DATA_FILES: Final = ("json", "yml", "yaml", "toml", "xml", "ini", "txt", "csv")
 # Whole names rather than `secret*`, which would hide a post on secret management.
-BUILT_IN_DENY: Final = (
-    *(".env*", "*.env", ".dev.vars*", ".flaskenv", ".mcp.json"),
-    *(".git", ".hg", ".svn", ".jj", ".git-credentials"),
+_SECRET_NAMES: Final = (
+    *("*.env", ".dev.vars*", ".flaskenv", ".mcp.json", ".git-credentials"),
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".terraform", ".vault-token"),
     *(".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd", ".s3cfg", ".*_history"),
     *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.ppk", "*.kdbx"),
@@ -20,8 +21,42 @@ BUILT_IN_DENY: Final = (
     *("credentials", ".credentials*", "secrets", ".secrets*"),
     *(f"{name}.{kind}" for name in ("*credentials", "secrets") for kind in _DATA_FILES),
     *("client_secret*.json", "service[-_]account*.json", "serviceaccount*.json"),
-    "*.fumehood-partial",
 )
+# Each may hold the content or the name of a denied file. They are denied whatever file they
+# come from, since a cache does not say which that is.
+_BY_PRODUCTS: Final = (
+    *(
+        "*~",
+        r"\#*#",
+        ".#*",
+        ".*.sw[a-p]",
+        "*.swp",
+        "*.kate-swp",
+        "*.crswap",
+        "*.save",
+        "*.save.[0-9]",
+    ),
+    *("*.bak", "*.bk", "*.backup", "*.old", "*.tmp", "*.orig", "*.rej", "*___jb_???___"),
+    *("~$*", ".~lock.*", ".goutputstream-*", "*.sync-conflict-*", ".history", ".DS_Store", "._*"),
+    *("__pycache__", "*.pyc", "*.pyo", ".mypy_cache", ".pytest_cache", ".ruff_cache"),
+    *("*.o", "*.class", "*.elc", "*.tsbuildinfo", ".eslintcache", ".sass-cache", ".jekyll-cache"),
+    ".jekyll-metadata",
+)
+BUILT_IN_DENY: Final = {
+    Cause.DENIED: (".git", ".hg", ".svn", ".jj", "*.fumehood-partial"),
+    Cause.ENV_FILE: (".env*",),
+    Cause.BY_PRODUCT: _BY_PRODUCTS,
+    Cause.SECRET_NAME: _SECRET_NAMES,
+}
+
+
+@cache
+def built_in_deny() -> tuple[Deny, ...]:
+    return tuple(
+        compile_deny(f"built-in deny: {pattern}", pattern)._replace(cause=cause)
+        for cause, patterns in BUILT_IN_DENY.items()
+        for pattern in patterns
+    )
 
 
 def compile_deny(rule: str, pattern: str) -> Deny:

@@ -8,9 +8,10 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fumehood.policy.grants import Grants, View
+from fumehood.policy.grants import Grants, View, is_short_name
 from fumehood.policy.parse import InvalidPolicy, mistake_at
-from fumehood_common.paths import DEFAULT_DENY, is_within, join, nfc
+from fumehood_common.paths import is_within, moved, nfc
+from fumehood_common.rules import DEFAULT_DENY, Verdict
 
 
 class Route(NamedTuple):
@@ -24,16 +25,26 @@ class Route(NamedTuple):
 def names_of(view: View, real: str) -> Iterator[str]:
     for path, place in view.places.items():
         if is_within(nfc(real), nfc(place)):
-            yield join(path, nfc(real).removeprefix(nfc(place)).lstrip("/"))
+            yield moved(nfc(real), nfc(place), path)
 
 
 def routes(grants: Grants, real: str) -> Iterator[Route]:
     for key, view in grants.views.items():
         names = list(names_of(view, real))
-        yield from (Route(key, name, *view.rules.judge(name)) for name in names)
+        yield from (Route(key, name, *_judge(view, name, real)) for name in names)
         if not names:
             name = os.path.relpath(real, grants.root)
-            yield Route(key, name, False, view.rules.denial(name) or DEFAULT_DENY)
+            denial = view.rules.denial(name)
+            yield Route(key, name, False, denial.rule if denial else DEFAULT_DENY)
+
+
+def _judge(view: View, name: str, real: str) -> Verdict:
+    """What is not there is allowed only if it would be both as a file and as a directory."""
+    if is_short_name(real):
+        return Verdict(False, "a short name, which its directory does not list")
+    kinds = (os.path.isdir(real),) if os.path.lexists(real) else (False, True)
+    verdicts = (view.rules.judge(name, is_directory) for is_directory in kinds)
+    return min(verdicts, key=lambda verdict: verdict.allowed)
 
 
 def require_expectations(grants: Grants) -> None:

@@ -95,6 +95,7 @@ Text = Annotated[
     str, _matching(r"[^\x00\ufffd]*", "save the file as UTF-8, without NUL characters")
 ]
 Filled = Annotated[Text, Field(min_length=1)]
+Reason = Annotated[Text, _matching(r"(?s).*\S.*", "say why this finding does no harm")]
 Name = Annotated[
     str, _matching(r"[A-Za-z0-9][\w.-]{0,34}", "use up to 35 letters, digits, - and _")
 ]

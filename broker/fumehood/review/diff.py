@@ -1,22 +1,28 @@
 """A change of policy in words, and in the files that it opens and closes."""
 
 import json
+import os
 import re
 import shlex
 from collections.abc import Callable, Iterator
 from itertools import groupby
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 from fumehood.cli.output import safe
 from fumehood.policy.compare import Change, Effect, Key, changes
-from fumehood.policy.grants import Grants
+from fumehood.policy.grants import READS, Grants
+from fumehood.policy.ignore_files import loosened
 from fumehood.policy.model import Section
 from fumehood.policy.values import Rate, format_size
 from fumehood.review import secrets
-from fumehood.review.reach import READS, Reach, Surveyor
+from fumehood.review.history import Files, History, is_allowed
+from fumehood.review.reach import Reach
+from fumehood.review.versions import Version
+from fumehood_common.paths import nfc
 
 Quote = Callable[[str], str]
 _EXAMPLES: Final = 5
+_NAMED: Final = 50
 
 
 class Line(NamedTuple):
@@ -28,12 +34,6 @@ class Line(NamedTuple):
     why: str
 
 
-class Files(NamedTuple):
-    effect: Effect
-    route: str
-    paths: list[str]
-
-
 class Diff(NamedTuple):
     changes: list[Line]
     files: list[Files]
@@ -41,20 +41,30 @@ class Diff(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        effects = {change.effect for change in self.changes}
+        effects = {*(line.effect for line in self.changes), *(row.effect for row in self.files)}
         return "wider" if "wider" in effects else "narrower" if "narrower" in effects else "same"
 
 
-def diff(old: Grants, new: Grants) -> Diff:
-    lines = [line for change in changes(old, new) for line in _lines(change, new)]
+def diff(old: Version, new: Version) -> Diff:
+    found = changes(old.grants, new.grants)
+    lines = [line for change in found for line in _lines(change, new.grants)]
+    lines += _ignore_lines(old.grants, new.grants)
+    before, after = old.reach(), new.reach()
+    files = [
+        *_only_in(after, before, old.grants if old.revision or new.revision else None, "wider"),
+        *_only_in(before, after, new.grants if old.revision or new.revision else None, "narrower"),
+    ]
+    left_out = sorted({*before.left_out, *after.left_out})
+    if old.revision or new.revision:
+        files += History(old, new, before, after).files()
+        if left_out:
+            why = "some could not be listed, and a file may have been moved there"
+            lines.append(Line("wider", "files", None, None, "unknown files", why))
     lines.sort(key=lambda line: (line.effect != "wider", line.line or 10**9))
-    surveyor = Surveyor()
-    before, after = surveyor.reach(old), surveyor.reach(new)
-    files = [*_only_in(after, before, "wider"), *_only_in(before, after, "narrower")]
-    return Diff(lines, files, sorted({*before.left_out, *after.left_out}))
+    return Diff(lines, files, left_out)
 
 
-def sentences(found: Diff, quote: Quote) -> Iterator[tuple[Effect, str]]:
+def sentences(found: Diff, quote: Quote) -> Iterator[tuple[str, str]]:
     """`quote` marks all text that the policy's author, or a file's name, chose."""
     for (effect, key, line), group in groupby(found.changes, lambda change: change[:3]):
         parts, last_verb = [], None
@@ -64,20 +74,29 @@ def sentences(found: Diff, quote: Quote) -> Iterator[tuple[Effect, str]]:
             what, last_verb = what if verb == last_verb else f"{verb} {what}", verb
             parts.append(f"{what} ({quote(why)})" if why else what)
         yield effect, f"{quote(key)}{f' (line {line})' if line else ''}: {', '.join(parts)}"
-    for effect, route, paths in found.files:
-        count = f"{len(paths):,} {'more' if effect == 'wider' else 'fewer'}"
-        how = f"in {quote(route)}" if route != ".".join(READS) else "readable"
-        among = ", among them" if len(paths) > _EXAMPLES else ":"
-        names = ", ".join(map(quote, paths[:_EXAMPLES]))
-        yield effect, f"{count} file{'s' * (len(paths) > 1)} {how}{among} {names}"
+    for row in found.files:
+        yield row.effect, files_sentence(row, quote)
     for text in found.left_out:
         yield "neutral", f"Left out: {quote(text)}"
 
 
+def files_sentence(row: Files, quote: Quote) -> str:
+    most = _NAMED if row.why else _EXAMPLES
+    more = "" if row.why else " more" if row.effect == "wider" else " fewer"
+    how = row.why or ("readable" if row.route == ".".join(READS) else f"in {quote(row.route)}")
+    among = ", among them" if len(row.paths) > most else ":"
+    names = ", ".join(map(quote, row.paths[:most]))
+    return f"{len(row.paths):,}{more} file{'s' * (len(row.paths) > 1)} {how}{among} {names}"
+
+
 def headline(found: Diff) -> str:
+    if found.verdict == "same" and found.files:
+        return (
+            "Changed: the policy grants what it did, but `fumehood setup` would run on new files."
+        )
     return {
-        "wider": "Wider: the new policy may grant more than the old one.",
-        "narrower": "Narrower: the new policy grants less, and nothing more.",
+        "wider": "Wider: the agent may get more than before.",
+        "narrower": "Narrower: the agent gets less, and nothing more.",
         "same": "The same: the new policy grants what the old one did.",
     }[found.verdict]
 
@@ -139,11 +158,37 @@ def _lines(change: Change, new: Grants) -> Iterator[Line]:
         yield line(key, shown(key, before), shown(key, after))
 
 
-def _only_in(one: Reach, other: Reach, effect: Effect) -> Iterator[Files]:
+def _ignore_lines(old: Grants, new: Grants) -> list[Line]:
+    """A loosened rule is wider even if no file matches it here: a checkout may have one."""
+    places = [
+        nfc(real)
+        for key, view in new.views.items()
+        for real in view.places.values()
+        if key in old.views
+    ]
+    lines = []
+    for pattern, is_added in (row for was in old.ignored for row in loosened(was, new.ignored[-1])):
+        directory = os.path.relpath(pattern.file.directory, new.root)
+        is_entered = directory.startswith(".") or not new.scope.rules.denial(directory, True)
+        if is_entered and any(map(pattern.may_match_around, places)):
+            before, after = (None, pattern.line) if is_added else (pattern.line, None)
+            file = os.path.normpath(f"{directory}/{pattern.file.name}")
+            lines.append(Line("wider", file, None, before, after, ""))
+    return list(dict.fromkeys(lines))
+
+
+def _only_in(
+    one: Reach, other: Reach, rules: Grants | None, effect: Literal["wider", "narrower"]
+) -> Iterator[Files]:
+    """Given the other side's `rules`, a file that these allow only came or went with a commit."""
     for key, files in one.by_route.items():
-        known = other.by_route.get(key, {})
+        only = files.keys() - other.by_route.get(key, {}).keys()
         # Those that no other route reached come first.
-        ranked = sorted((r in other.files, name) for r, name in files.items() if r not in known)
+        ranked = sorted(
+            (real in other.files, files[real])
+            for real in only
+            if not (rules and is_allowed(rules, real, key))
+        )
         if ranked:
             yield Files(effect, ".".join(key), [name for _, name in ranked])
 

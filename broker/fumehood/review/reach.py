@@ -1,67 +1,68 @@
-"""Which of the host's files a policy puts within reach. It reads names, never content."""
+"""Which of the host's files a policy puts within reach, by the walk that containers make."""
 
 import os
 from dataclasses import dataclass, field
-from typing import Final, NamedTuple
 
-from fumehood.policy.compare import Key
-from fumehood.policy.grants import Grants
+from fumehood.policy.grants import Grants, RouteKey, View
 from fumehood.policy.routes import Route, routes
-from fumehood_common.paths import PathRules, is_within, join, normalize
-
-MAX_FILES: Final = 200_000
-READS: Final = ("files", "read")
-
-
-class _Listing(NamedTuple):
-    files: dict[str, str]
-    directories: dict[str, str]
-    denied: dict[str, str]
+from fumehood_common.paths import is_within, normalize
+from fumehood_common.refusal import Refusal
+from fumehood_common.tree import Denied, RulesOutdated, Withheld
 
 
 @dataclass
 class Reach:
-    by_route: dict[Key, dict[str, str]] = field(default_factory=dict)
+    by_route: dict[RouteKey, dict[str, str]] = field(default_factory=dict)
     """For each route, the files' real paths and their names in the site."""
     files: dict[str, str] = field(default_factory=dict)
     """The same for all routes together."""
-    denied: dict[str, str] = field(default_factory=dict)
-    """Names below the allowed paths, and the rules that hide them."""
+    sizes: dict[str, int] = field(default_factory=dict)
+    withheld: dict[RouteKey, Withheld] = field(default_factory=dict)
+    """For each route, what lies below its allowed paths and is kept from it."""
     left_out: list[str] = field(default_factory=list)
 
+    @property
+    def all_withheld(self) -> Withheld:
+        return {path: why for found in self.withheld.values() for path, why in found.items()}
 
-class Surveyor:
-    """Routes and versions of a policy mostly share their rules, so listings are remembered."""
 
-    def __init__(self) -> None:
-        self._listings: dict[object, dict[tuple[str, str], _Listing]] = {}
+def survey(grants: Grants, keys: list[RouteKey] | None = None) -> Reach:
+    """Of these routes, or of all. It reads names and sizes, never content."""
+    reach, unreadable = Reach(), dict[str, str]()
+    for key in grants.views if keys is None else keys:
+        files, withheld = reach.by_route.setdefault(key, {}), reach.withheld.setdefault(key, {})
+        try:
+            _walk(grants.views[key], files, reach.sizes, withheld, unreadable)
+        except Refusal as refusal:
+            reach.left_out.append(f"{'.'.join(key)} was cut off: {refusal.message}")
+        except RulesOutdated:
+            reach.left_out.append(f"{'.'.join(key)} was cut off: an ignore file has just appeared.")
+        reach.files |= files
+    reach.left_out += sorted(unreadable.values())
+    return reach
 
-    def reach(self, grants: Grants) -> Reach:
-        reach = Reach()
-        for key, view in grants.views.items():
-            rules = view.rules
-            listings = self._listings.setdefault((*rules.deny, *rules.links.items()), {})
-            files = {real: path for path, real, _ in view.mounts if os.path.isfile(real)}
-            pending = [(real, path) for path, real, _ in view.mounts if real not in files]
-            reach.denied |= {path: rule for path in rules.allow if (rule := rules.denial(path))}
-            while pending and len(files) <= MAX_FILES:
-                directory = pending.pop()
-                try:
-                    listing = listings[directory] = listings.get(directory) or _list(
-                        rules, *directory
-                    )
-                except OSError as error:
-                    reach.left_out.append(f"{directory[1]} cannot be listed: {error.strerror}.")
-                    continue
-                files |= listing.files
-                reach.denied |= listing.denied
-                pending += listing.directories.items()
-            if pending:
-                reach.left_out.append(f"{'.'.join(key)} was cut off after {MAX_FILES:,} files.")
-            reach.by_route[key] = files
-            reach.files |= files
-        reach.left_out = sorted(set(reach.left_out))
-        return reach
+
+def _walk(
+    view: View,
+    files: dict[str, str],
+    sizes: dict[str, int],
+    withheld: Withheld,
+    unreadable: dict[str, str],
+) -> None:
+    tree = view.tree()
+    for path in view.settings["mounts"]:
+        try:
+            top = tree.entry(path)
+        except Denied as denied:
+            withheld[path] = denied.denial
+            continue
+        # A link that is followed leads to an allowed file, so it adds a name and no content.
+        entries = tree.walk(path, withheld, False, unreadable) if top.is_directory else [top]
+        place, start = view.places[path] + "/" * (not path), len(path)
+        for entry in entries:
+            if not entry.is_directory:
+                real = place + entry.path[start:]
+                files[real], sizes[real] = entry.path, entry.size
 
 
 def host_path(grants: Grants, path: str) -> str:
@@ -75,26 +76,18 @@ def host_path(grants: Grants, path: str) -> str:
 def explain(grants: Grants, real: str) -> list[Route]:
     """The routes to a file, and those to any hard link of it that is within reach."""
     found = list(routes(grants, real))
-    if os.path.isfile(real) and os.stat(real).st_nlink > 1:
-        for other in Surveyor().reach(grants).files:
+    if not os.path.isfile(real) or os.stat(real).st_nlink < 2:
+        return found
+    reach = survey(grants)
+    for number, route in enumerate(found):
+        if denial := reach.withheld[route.key].get(route.path):
+            found[number] = route._replace(allowed=False, rule=denial.rule)
+    for key, files in reach.by_route.items():
+        for other, name in files.items():
             if other != real and os.path.samefile(other, real):
-                found += [route for route in routes(grants, other) if route.allowed]
+                found.append(Route(key, name, *grants.views[key].rules.judge(name)))
     return found
 
 
 def rule_line(grants: Grants, rule: str) -> int | None:
     return grants.lines.of(grants.rule_keys.get(rule, ()))
-
-
-def _list(rules: PathRules, real: str, path: str) -> _Listing:
-    listing = _Listing({}, {}, {})
-    with os.scandir(real) as entries:
-        for entry in entries:
-            name = join(path, entry.name)
-            if rule := rules.denial(name):
-                listing.denied[name] = rule
-            elif entry.is_file(follow_symlinks=False):
-                listing.files[entry.path] = name
-            elif entry.is_dir(follow_symlinks=False):
-                listing.directories[entry.path] = name
-    return listing

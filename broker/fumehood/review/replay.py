@@ -15,8 +15,8 @@ from fumehood.review.reach import rule_line
 from fumehood.state.audit import COUNTED, OWNER, Record
 from fumehood.state.buckets import take_token
 from fumehood.state.database import Database
-from fumehood_common.paths import DEFAULT_DENY
 from fumehood_common.refusal import Refusal
+from fumehood_common.rules import DEFAULT_DENY
 
 ALLOWED: Final = "allowed"
 _MAX_DIFFERENCES: Final = 500
@@ -116,7 +116,7 @@ def _unused(grants: Grants, used: set[str]) -> list[dict[str, Any]]:
         keys += [("posts", "locales", locale) for locale in policy.posts.locales]
         if any(tool.section == "posts" and tool.name in used for tool in tools):
             directories = map(policy.posts.directory, policy.posts.locales)
-            used = used | {decide_path(grants, directory).rule for directory in directories}
+            used = used | {decide_path(grants, path, True).rule for path in directories}
     lines |= {".".join(key): grants.lines.of(key) for key in keys}
     lines |= {tool.name: grants.lines.of(tool.section.split(".")) for tool in tools}
     return [{"grant": grant, "line": line} for grant, line in lines.items() if grant not in used]

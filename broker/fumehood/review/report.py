@@ -13,11 +13,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from fumehood.cli.output import cell_text, safe
 from fumehood.policy.approval import PolicyInForce
 from fumehood.policy.decide import offered, rate_of
-from fumehood.policy.grants import Grants
+from fumehood.policy.grants import READS, Grants
 from fumehood.project import Project
 from fumehood.review.check import check_grants
 from fumehood.review.diff import leaves, shown
-from fumehood.review.reach import READS, Reach
+from fumehood.review.reach import Reach
 from fumehood.state.audit import Record
 from fumehood_common.paths import join
 
@@ -65,7 +65,7 @@ def report(project: Project, grants: Grants, refusals: list[Record]) -> str:
 
 
 def _tree(grants: Grants, reach: Reach) -> Node:
-    entries = {name: Node("denied", rule) for name, rule in reach.denied.items()}
+    entries = {name: Node("denied", why.rule) for name, why in reach.all_withheld.items()}
     entries |= {name: Node("build") for name in reach.files.values()}
     entries |= {name: Node("read") for name in reach.by_route[READS].values()}
     # What lies beside the allowed paths is shown too, but not opened.
@@ -73,9 +73,9 @@ def _tree(grants: Grants, reach: Reach) -> Node:
     for directory in {"", *(str(above) for path in mounts for above in Path(path).parents[:-1])}:
         with suppress(OSError), os.scandir(os.path.join(grants.root, directory)) as listing:
             for name in (join(directory, entry.name) for entry in listing):
-                if not any(v.rules.judge_directory(name).allowed for v in grants.views.values()):
-                    rule = grants.reads.rules.denial(name)
-                    entries.setdefault(name, Node("denied", rule) if rule else Node("hidden"))
+                if not any(v.rules.judge(name, True).allowed for v in grants.views.values()):
+                    denial = grants.reads.rules.denial(name)
+                    entries.setdefault(name, Node("denied", denial.rule) if denial else Node())
     root = Node()
     for path, leaf in sorted(entries.items()):
         node, (*directories, name) = root, path.split("/", _MAX_DEPTH)

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from fumehood import __version__
 from fumehood.review.check import Checked
-from fumehood.review.versions import repository_of
+from fumehood.review.git import repository_of
 
 _LEVELS: Final = {"error": "error", "danger": "error", "warning": "warning", "note": "note"}
 
@@ -29,7 +29,9 @@ def sarif(checked: Checked, file: Path) -> dict[str, Any]:
     notices = [{"level": "warning", "message": _message(text)} for text in checked.left_out]
     run = {
         "tool": {"driver": {"name": "Fumehood", "version": __version__, "rules": rules}},
-        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notices}],
+        "invocations": [
+            {"executionSuccessful": not notices, "toolExecutionNotifications": notices}
+        ],
         "results": results,
     }
     return {"version": "2.1.0", "runs": [run]}

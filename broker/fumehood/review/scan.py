@@ -18,13 +18,16 @@ from fumehood.contract.model import Result
 from fumehood.engine_record import record_engine, recorded_socket
 from fumehood.policy import approval
 from fumehood.policy.grants import Grants, View
+from fumehood.policy.ignore_files import IgnoreFiles
 from fumehood.project import Project
 from fumehood.resident import Resident
+from fumehood.review.git import repository_of
 from fumehood.review.reach import Reach
 from fumehood.review.secrets import KINDS, MARKS, NOT_A_SECRET
-from fumehood.review.versions import APPROVED, repository_of, version
+from fumehood.review.versions import approved_version
 from fumehood.sandboxes import Sandboxes, validated
-from fumehood_common.paths import PathRules, is_within
+from fumehood_common.paths import is_within
+from fumehood_common.rules import PathRules
 from fumehood_sandbox.engine import EngineUnreachable, ImageMissing, SandboxError
 from fumehood_sandbox.guest import Guest, GuestFault
 from fumehood_sandbox.spec import MIB
@@ -38,18 +41,21 @@ class Hit(NamedTuple):
     real: str
     line: int
     kind: str
+    is_marked: bool
+    """Whether its line says that it is not a secret."""
 
 
 class _Answer(Result):
-    hits: list[tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt]] = Field(max_length=200)
-    incomplete: NonNegativeInt
+    hits: list[tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt, bool]] = Field(max_length=800)
+    unreadable: list[NonNegativeInt]
+    has_more: bool
 
 
 def scan(
     project: Project, grants: Grants, reach: Callable[[], Reach]
 ) -> tuple[list[Hit], list[str]]:
     """What was found, and what was left out. `reach` is asked once the container is up."""
-    trusted = version(project, APPROVED)
+    trusted = approved_version(project).grants
     permitted = [repository_of(project.policy_file) or str(project.policy_file.parent)]
     permitted += [real for view in trusted.views.values() for real in view.places.values()]
     mounts = {real: found for view in grants.views.values() for _, real, found in view.mounts}
@@ -68,30 +74,36 @@ def scan(
                 # A review must not choose the engine that the broker will use.
                 project = project._replace(state_root=Path(scratch))
                 record_engine(project)
-                approval.load(project, grants.source)  # Refuses a mount that holds that engine.
-            hits, incomplete = asyncio.run(_scan(project, trusted, view, reach))
+                # This refuses a mount that holds that engine.
+                approval.load(project, grants.source, ignore_files=IgnoreFiles(search=False))
+            hits, unscanned = asyncio.run(_scan(project, trusted, view, reach))
     except EngineUnreachable:
-        return [], [f"{_NOT_SCANNED}: no container engine answers."]
+        return [], [f"{_NOT_SCANNED}: no container engine answers. Start Docker."]
     except ImageMissing as missing:
         return [], [f"{_NOT_SCANNED}: {missing}. `fumehood setup --image fumehood-guest` makes it."]
     except SandboxError as error:
         return [], [f"{_NOT_SCANNED}: {error}."]
-    if incomplete:
-        why = "unreadable, over 4 MiB, or past too many findings"
-        left_out.append(f"{incomplete:,} of the files were not scanned to their end: {why}.")
-    return hits, left_out
+    return hits, left_out + unscanned
 
 
 async def _scan(
     project: Project, trusted: Grants, view: View, reach: Callable[[], Reach]
-) -> tuple[list[Hit], int]:
-    async def work(guest: Guest) -> tuple[list[Hit], int]:
+) -> tuple[list[Hit], list[str]]:
+    async def work(guest: Guest) -> tuple[list[Hit], list[str]]:
         request, reals = _request(view, reach())
         answer = validated(_Answer, (await guest.ask("scan", _SECONDS, directories=request)).head)
-        if any(file >= len(reals) or kind >= len(KINDS) for file, _, kind in answer.hits):
-            raise GuestFault("the scanner named a file or a kind that it was not given")
-        hits = {Hit(reals[file], line, KINDS[kind][0]) for file, line, kind in answer.hits}
-        return sorted(hits), answer.incomplete
+        try:
+            hits = {
+                Hit(reals[n], line, KINDS[kind][0], mark) for n, line, kind, mark in answer.hits
+            }
+            unscanned = [
+                f"{_NOT_SCANNED} in {reals[n]}: it is unreadable." for n in answer.unreadable
+            ]
+        except IndexError:
+            raise GuestFault("the scanner named a file or a kind that it was not given") from None
+        if answer.has_more:
+            unscanned.append("More lines seem to hold secrets than can be listed.")
+        return sorted(hits), unscanned
 
     sandboxes = Sandboxes(project)
     resident = Resident(sandboxes, "scanner", 512 * MIB)

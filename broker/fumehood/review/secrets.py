@@ -3,6 +3,10 @@
 import re
 from typing import Final
 
+# Characters that mean something to a shell are left out, so that no command can pass for one.
+_URL_PASSWORD: Final = (
+    r"(?P<lead>://[\w.%+-]{{0,64}}:)(?!pass(?:word)?@)[\w%!+.~=,*-]{{{least},256}}(?=@\w)"
+)
 # The kind, lower-case text that any match holds (it is far quicker to look for), and the pattern.
 KINDS: Final = (
     (
@@ -23,12 +27,12 @@ KINDS: Final = (
     ("a Google API key", ["aiza"], r"AIza[\w-]{35}"),
     ("a model provider's key", ["sk-"], r"sk-(?<!\wsk-)(?:(?:ant|proj)-[\w-]{32}|[A-Za-z0-9]{40})"),
     ("an npm token", ["npm_"], r"npm_[A-Za-z0-9]{36}"),
-    ("a password in a URL", ["@"], r"://[\w.-]{1,64}:(?!pass(?:word)?@)[\w%!+.~-]{6,128}@\w"),
+    ("a password in a URL", ["@"], _URL_PASSWORD.format(least=6)),
     (
         "a key or password",
         ["secret", "token", "passw", "_key", "apikey"],
-        r"(?i:secret|token|passw(?:or)?d|(?:api|secret|access|private)_?key)[\"']?[ ]{0,8}[:=]"
-        r"[ ]{0,8}[\"']?(?=[\w/+-]{0,64}\d)(?=[\w/+-]{0,64}[A-Za-z])[\w/+-]{20}",
+        r"(?P<lead>(?i:secret|token|passw(?:or)?d|(?:api|secret|access|private)_?key)[\"']?"
+        r"[ ]{0,8}[:=][ ]{0,8}[\"']?)(?=[\w/+-]{0,64}\d)(?=[\w/+-]{0,64}[A-Za-z])[\w/+-]{20}",
     ),
 )
 MARKS: Final = ("@", "PRIVATE KEY")
@@ -49,9 +53,14 @@ def kind_of(text: str) -> str | None:
 
 def masked(text: str) -> str:
     """Only the secret goes, or one could be used to hide a command from its reviewer."""
-    for _, _, pattern in KINDS:
-        text = re.sub(rf"(?:{pattern})[\w+=-]*", MASK, text, flags=re.ASCII)
+    for pattern in (_URL_PASSWORD.format(least=1), *(pattern for _, _, pattern in KINDS)):
+        text = re.sub(rf"(?:{pattern})[\w+=-]*", _mask, text, flags=re.ASCII)
     return text
+
+
+def _mask(found: re.Match[str]) -> str:
+    """The group `lead` is what only tells that a secret follows."""
+    return (found.groupdict().get("lead") or "") + MASK
 
 
 def is_secret_variable(name: str, value: str) -> bool:

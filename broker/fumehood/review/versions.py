@@ -1,33 +1,38 @@
 """Finds a version of the policy: a file, a git revision, or the one that was approved."""
 
 import os
-import posixpath
-import shutil
-import subprocess
-from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 from fumehood.policy import approval
+from fumehood.policy.compare import returned
 from fumehood.policy.grants import Grants
+from fumehood.policy.ignore_files import IgnoreFiles
 from fumehood.policy.parse import read_policy
 from fumehood.project import OwnerError, Project
-from fumehood_common.paths import is_within
+from fumehood.review.git import GitFailed, git, repository_of
+from fumehood.review.reach import Reach, survey
+from fumehood.review.revision import IgnoreFilesOf, Revision
 
 APPROVED: Final = "approved"
-_MAX_LINKS: Final = 40
 
 
 class NoSuchVersion(OwnerError):
     pass
 
 
-def repository_of(file: Path) -> str | None:
-    return next((str(above) for above in file.parents if (above / ".git").exists()), None)
+class Version(NamedTuple):
+    grants: Grants
+    revision: Revision | None = None
+    """None if the files are those on disk."""
+
+    def reach(self) -> Reach:
+        return self.revision.reach(self.grants) if self.revision else survey(self.grants)
 
 
-def nothing(project: Project) -> Grants:
-    return Grants(b"", project.policy_file, {})
+def nothing(project: Project) -> Version:
+    return Version(Grants(b"", project.policy_file, {}, IgnoreFiles()))
 
 
 def is_file(project: Project, name: str) -> bool:
@@ -35,75 +40,46 @@ def is_file(project: Project, name: str) -> bool:
     return os.path.exists(name) and not os.path.isdir(name) and not _tree(project, name)
 
 
-def version(project: Project, name: str | None, policy_file: str | None = None) -> Grants:
-    """A file is read as if it stood in the place of the project's policy.
+def version(project: Project, name: str | None, policy_file: str | None = None) -> Version:
+    """A file is read as if it stood in the place of the project's policy, and were approved.
 
     `policy_file` is that place before links are followed, which a revision may do differently.
     """
-    if name is None:
-        return approval.load(project)
     if name == APPROVED:
-        former = approval.approved(project)
-        return former.grants if former else nothing(project)
-    if is_file(project, name):
-        return approval.load(project, read_policy(Path(name)))
-    revision, _, path = name.partition(":")
+        return approved_version(project)
+    if name is None or is_file(project, name):
+        source = read_policy(Path(name)) if name else None
+        return Version(approval.load(project, source, ignore_files=IgnoreFiles()))
     top, tree = repository_of(project.policy_file), _tree(project, name)
     if not top or not tree:
         raise NoSuchVersion(f"{name} is neither a file nor a revision of the policy's repository.")
-    listing = _git(top, "ls-tree", "-r", "-z", tree)
-    if listing is None:
-        raise OwnerError(f"git cannot list {revision}; fetch it first.")
-    rows = (row.split("\t", 1) for row in os.fsdecode(listing).split("\0")[:-1])
-    objects = {f"{top}/{file}": head for head, file in rows}
-    realpath = _realpath_in(top, objects)
-    file = realpath(os.path.join(top, path or policy_file or project.policy_file))
-    if file in objects:
-        project = project._replace(policy_file=Path(file))
-        return approval.load(project, _blob(top, objects[file]), realpath)
+    revision, path = Revision(top, tree), name.partition(":")[2]
+    file = revision.realpath(os.path.join(top, path or policy_file or project.policy_file))
+    if file in revision.blobs:
+        project, source = project._replace(policy_file=Path(file)), revision.content(file)
+        grants = approval.load(project, source, revision.realpath, IgnoreFilesOf(revision))
+        return Version(grants, revision)
     if path:
-        raise NoSuchVersion(f"{revision} has no {path}.")
+        raise NoSuchVersion(f"{name.partition(':')[0]} has no {path}.")
     return nothing(project)
 
 
+def approved_version(project: Project, proposed: Grants | None = None) -> Version:
+    """With the ignore rules that are in force.
+
+    If `proposed` undoes a deny that was added since, it is the policy with that deny.
+    """
+    if not (former := approval.approved(project)):
+        return nothing(project)
+    is_undone = proposed and returned(former.last_in_force, proposed)
+    grants = former.last_in_force if is_undone else former.grants
+    ignore_files, realpath = IgnoreFiles(former.ignored), grants.real_paths.__getitem__
+    return Version(Grants(grants.source, grants.file, {}, ignore_files, realpath))
+
+
 def _tree(project: Project, name: str) -> str | None:
-    top, revision = repository_of(project.policy_file), name.partition(":")[0]
-    tree = top and _git(top, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{tree}}")
-    return os.fsdecode(tree).strip() if tree else None
-
-
-def _realpath_in(top: str, objects: dict[str, str]) -> Callable[[str], str]:
-    """Follows the revision's links, since a commit can swap a directory for one."""
-
-    def target(path: str) -> str | None:
-        if not is_within(path, top):
-            return os.readlink(path) if os.path.islink(path) else None
-        is_link = objects.get(path, "").startswith("120000")
-        return os.fsdecode(_blob(top, objects[path])) if is_link else None
-
-    def realpath(path: str) -> str:
-        real, names, links = "/", path.split("/")[::-1], 0
-        while names:
-            step = posixpath.normpath(posixpath.join(real, names.pop()))
-            if (to := target(step)) is None:
-                real = step
-            elif (links := links + 1) > _MAX_LINKS:
-                raise OwnerError(f"{path} leads through a loop of links.")
-            else:
-                real, names = "/" if to.startswith("/") else real, names + to.split("/")[::-1]
-        return real
-
-    return realpath
-
-
-def _blob(top: str, head: str) -> bytes:
-    if (content := _git(top, "cat-file", "blob", head.split()[2])) is None:
-        raise OwnerError(f"git cannot read the object {head.split()[2]}.")
-    return content
-
-
-def _git(top: str, *arguments: str) -> bytes | None:
-    if not shutil.which("git"):
-        return None
-    done = subprocess.run(["git", *arguments], cwd=top, capture_output=True)
-    return None if done.returncode else done.stdout
+    with suppress(GitFailed):
+        if top := repository_of(project.policy_file):
+            wanted = f"{name.partition(':')[0]}^{{tree}}"
+            return git(top, "rev-parse", "--verify", "--end-of-options", wanted).decode().strip()
+    return None

@@ -5,8 +5,8 @@ from contextlib import closing, suppress
 from typing import Final
 
 from fumehood_common.refusal import Refusal
+from fumehood_common.tree import Entry, Tree
 from fumehood_guest.metrics.files import Memo, chunks
-from fumehood_guest.tree import Entry, Tree
 
 HEAD_BYTES: Final = 4096
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import BinaryIO, Final, Generic, TypeVar
 
 from fumehood_common.refusal import Refusal
-from fumehood_guest.tree import Entry, Tree
+from fumehood_common.tree import Entry, Tree
 
 MAX_FILES: Final = 2000
 CHUNK_BYTES: Final = 128 << 10

@@ -10,10 +10,10 @@ from typing import BinaryIO, Final
 from bs4.dammit import EncodingDetector
 
 from fumehood_common.refusal import Refusal
+from fumehood_common.tree import Entry, Tree
 from fumehood_guest.metrics import caddy
 from fumehood_guest.metrics.files import chunks, is_gzip
 from fumehood_guest.metrics.layouts import COMMON, Layout, Requests, hide_escaped_quotes
-from fumehood_guest.tree import Entry, Tree
 
 MAX_LINE: Final = 64 << 10
 MAX_BARREN_BYTES: Final = 8 << 20

@@ -5,11 +5,11 @@ import re
 from typing import Any, Final
 
 from fumehood_common.refusal import Refusal
+from fumehood_common.tree import Entry, Tree
 from fumehood_guest.metrics.answer import label
 from fumehood_guest.metrics.files import chunks
 from fumehood_guest.metrics.lighthouse import Report, dig, read_report
 from fumehood_guest.text import decode
-from fumehood_guest.tree import Entry, Tree
 
 MAX_BYTES: Final = 12 << 20
 # Parsed, a value takes about a hundred bytes, however short its text.

@@ -8,11 +8,11 @@ from typing import Final
 from urllib.parse import unquote
 
 from fumehood_common.refusal import Refusal
+from fumehood_common.tree import Tree
 from fumehood_guest.metrics import files
 from fumehood_guest.metrics.answer import MAX_CHARACTERS, Json, label, shorten, size, with_problems
 from fumehood_guest.metrics.lighthouse import Report, tidy
 from fumehood_guest.metrics.report_file import read_reports
-from fumehood_guest.tree import Tree
 
 MAX_REPORTS: Final = 20
 MAX_OMITTED: Final = 50

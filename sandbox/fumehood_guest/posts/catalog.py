@@ -5,13 +5,13 @@ from hashlib import sha256
 from typing import Final
 
 from fumehood_common.refusal import Refusal
+from fumehood_common.tree import MAX_DEPTH, MAX_FILES, Entry
 from fumehood_guest.posts.flag import Flag
 from fumehood_guest.posts.header import body_start
 from fumehood_guest.posts.places import EXTENSIONS, Places
 from fumehood_guest.posts.post import MAX_PATH, Post, describe
 from fumehood_guest.site import Site
 from fumehood_guest.text import decode
-from fumehood_guest.tree import MAX_DEPTH, MAX_FILES, Entry
 
 MAX_POST_BYTES: Final = 2 * 1024 * 1024
 

@@ -1,16 +1,11 @@
 import os
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from fumehood.cli.options import state_of
 from fumehood.cli.output import safe, say
 from fumehood.project import OwnerError, Project
-
-if TYPE_CHECKING:
-    from fumehood.policy.grants import Grants
 
 
 @click.command("init")
@@ -24,6 +19,7 @@ def command(directory: str, policy: str | None, chosen: str | None) -> None:
     fumehood init
     fumehood init website --generator hugo
     """
+    from fumehood.engine_record import record_engine, recorded_socket
     from fumehood.init.generator import generators
     from fumehood.init.policy_text import policy_text
     from fumehood.init.proposal import propose, recognise
@@ -48,7 +44,9 @@ def command(directory: str, policy: str | None, chosen: str | None) -> None:
     grants = approval.load(project, source)
     with open(project.policy_file, "xb") as written:
         written.write(source)
-    _approve(project, grants)
+    if not recorded_socket(project):
+        record_engine(project)
+    approval.approve_on_record(project, grants, action="init")
 
     what = f"the {proposal.generator} site" if proposal.generator else "the files"
     say(safe(f"Wrote and approved {file} for {what} in {site.root}."), "green")
@@ -61,15 +59,3 @@ def command(directory: str, policy: str | None, chosen: str | None) -> None:
     say("\nNext:")
     for step in steps:
         say(safe(f"  fumehood {step}{option}"))
-
-
-def _approve(project: Project, grants: "Grants") -> None:
-    from fumehood.engine_record import record_engine, recorded_socket
-    from fumehood.policy import approval
-    from fumehood.state.audit import AuditLog
-
-    if not recorded_socket(project):
-        record_engine(project)
-    with state_of(project) as database, database.transaction(durable=True):
-        AuditLog(database).append_owner_action("init", {"root": grants.root}, grants.sha256)
-        approval.approve(project, grants)

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from fumehood.policy.grants import Grants
     from fumehood.review.check import Checked
     from fumehood.review.diff import Diff
+    from fumehood.review.finding import Finding
+    from fumehood.review.history import Files
+    from fumehood.review.versions import Version
 
 _COLORS = {
     "error": "red",
@@ -24,6 +27,7 @@ _COLORS = {
     "warning": "yellow",
     "wider": "red",
     "narrower": "green",
+    "changed": "yellow",
 }
 
 
@@ -37,7 +41,7 @@ def command() -> None:
 @with_json
 @click.option("--sarif", "as_sarif", is_flag=True, help="Print SARIF 2.1.0.")
 def check(project: Project, as_json: bool, as_sarif: bool) -> None:
-    """Find mistakes and risks. Exits 1 on anything worse than a note.
+    """Find mistakes and risks. Exits 1 on anything worse than a note, or if a part cannot run.
 
     \b
     fumehood policy check --sarif > policy.sarif
@@ -50,7 +54,7 @@ def check(project: Project, as_json: bool, as_sarif: bool) -> None:
     if as_sarif:
         print_json(sarif(checked, project.policy_file))
     elif as_json:
-        findings = [finding._asdict() for finding in checked.findings]
+        findings = [finding._asdict() | {"id": finding.id} for finding in checked.findings]
         print_json(
             {
                 "ok": checked.passes,
@@ -60,9 +64,11 @@ def check(project: Project, as_json: bool, as_sarif: bool) -> None:
             }
         )
     else:
-        _print_findings(checked)
+        _print_checked(checked)
         if checked.passes:
             say(f"The policy passes. Files within the agent's reach: {count:,}.", "green")
+        elif checked.left_out:
+            say("The check does not pass, since a part of it could not run.", "red")
     sys.exit(int(not checked.passes))
 
 
@@ -126,12 +132,17 @@ def diff(file: str | None, as_json: bool, as_markdown: bool, old: str, new: str 
         # Paths in both start from one place: that of the one that is in use, as far as names tell.
         project = Project.of(max((new, old), key=lambda name: Path(name).name == "policy.toml"))
     left_out, file = [], os.path.abspath(os.path.expanduser(file or "policy.toml"))
+    after = _version(project, new, file)
     try:
-        before = _version(project, old, file)
+        is_approved = old == versions.APPROVED
+        approved = versions.approved_version(project, after.grants) if is_approved else None
+        before = approved or _version(project, old, file)
     except InvalidPolicy as invalid:
         before = versions.nothing(project)
         left_out.append(f"The old policy grants nothing, being invalid: {invalid.mistakes[0]}.")
-    found = diff.diff(before, _version(project, new, file))
+    found = diff.diff(before, after)
+    if approved and not after.revision:
+        found.files.extend(_changed_since_setup(project, after.grants))
     found.left_out.extend(left_out)
     if as_json:
         print_json(
@@ -164,7 +175,7 @@ def replay(project: Project, as_json: bool, proposed: str | None) -> None:
     """
     from fumehood.review.replay import replay
 
-    found = replay(_version(project, proposed), _records(project, {}))
+    found = replay(_version(project, proposed).grants, _records(project, {}))
     if as_json:
         print_json(found)
         return
@@ -240,7 +251,7 @@ def approve(project: Project, yes: bool, pin: str | None) -> None:
     if pin is not None:
         say(f"Pinned: {approval.pin(project, pin).sha256}")
         return
-    grants = approval.load(project)
+    grants = _version(project, None).grants
     _print_for_approval(project, grants)
     if not yes:
         if not sys.stdin.isatty():
@@ -250,13 +261,22 @@ def approve(project: Project, yes: bool, pin: str | None) -> None:
     say(f"Approved: {grants.sha256}")
 
 
-def _version(project: Project, name: str | None, file: str | None = None) -> "Grants":
+def _version(project: Project, name: str | None, file: str | None = None) -> "Version":
     from fumehood.review.versions import NoSuchVersion, version
 
     try:
         return version(project, name, file)
     except NoSuchVersion as error:
         raise click.UsageError(safe(error)) from None
+
+
+def _changed_since_setup(project: Project, grants: "Grants") -> Iterator["Files"]:
+    from fumehood.builds.prepare import changed_since_last_time
+    from fumehood.review.history import changed_inputs
+
+    for name in grants.prepare_inputs:
+        if changed := changed_since_last_time(project, grants, name):
+            yield changed_inputs(name, changed)
 
 
 def _records(project: Project, wanted: dict[str, object], last: int = 0) -> Iterator[Record]:
@@ -270,11 +290,12 @@ def _print_for_approval(project: Project, grants: "Grants") -> None:
     from fumehood.review import check, diff, versions
 
     former = approved(project)
-    found = diff.diff(former.grants if former else versions.nothing(project), grants)
+    found = diff.diff(versions.approved_version(project, grants), versions.Version(grants))
+    found.files.extend(_changed_since_setup(project, grants))
     found.changes[:] = [change for change in found.changes if former or change.key != "root"]
     say(diff.headline(found) if former else safe(f"On the site {grants.root}, this policy grants:"))
     _print_changes(found, with_effect=bool(former))
-    _print_findings(check.check_grants(project, grants, with_content=False))
+    _print_checked(check.check_grants(project, grants, with_content=False))
     if former and former.is_pinned:
         say("The approved policy is pinned. Approving without --pin lifts that.", "yellow")
 
@@ -287,10 +308,17 @@ def _print_changes(found: "Diff", with_effect: bool = True) -> None:
         click.echo(f"  {label}{text}")
 
 
-def _print_findings(checked: "Checked") -> None:
-    for rank, line, message, fix, _ in checked.findings:
-        place = f"line {line}: " if line else ""
-        click.echo(f"{click.style(f'{rank:9}', _COLORS.get(rank))}{place}{safe(message)}")
-        say(f"{'':9}{safe(fix)}")
+def print_findings(findings: "list[Finding]") -> None:
+    for found in findings:
+        rank = click.style(f"{found.rank:9}", _COLORS.get(found.rank))
+        click.echo(f"{rank}{f'line {found.line}: ' if found.line else ''}{safe(found.message)}")
+        say(f"{'':9}{safe(found.fix)}")
+        if found.subject and found.rank != "note" and found.code != "kept-out":
+            entry = f'{json.dumps(found.id, ensure_ascii=False)} = "WHY"'
+            click.secho(f"{'':9}Or accept it under [acknowledged]: {safe(entry)}", dim=True)
+
+
+def _print_checked(checked: "Checked") -> None:
+    print_findings(checked.findings)
     for text in checked.left_out:
         say(f"left out {safe(text)}", "yellow")

@@ -1,11 +1,14 @@
 import os
 from collections.abc import Iterable
+from functools import partial
 
 import click
 
 from fumehood.cli.options import state_of, with_project
-from fumehood.cli.output import say, working
+from fumehood.cli.output import safe, say, working
 from fumehood.project import OwnerError, Project
+
+_INPUTS_IN_A_RECORD = 10
 
 
 @click.command("setup")
@@ -51,16 +54,19 @@ def command(
 
     from fumehood.builds.prepare import Reach, prepare
     from fumehood.bundle import GUEST_IMAGE
+    from fumehood.cli.commands.policy import print_findings
     from fumehood.drafts.review import store_webhook
     from fumehood.engine_record import record_engine, recorded_cluster
     from fumehood.policy.approval import PolicyInForce
+    from fumehood.review.check import worst_first
+    from fumehood.review.kept_out import kept_out_of_builds
     from fumehood.state.audit import AuditLog
     from fumehood_sandbox.docker.client import find_socket
 
     if images:
         get_images(find_socket(os.environ), images, host_network, ca_bundle)
         return
-    grants = PolicyInForce(project).get()
+    grants = PolicyInForce(project, search=True).get()
     names = [GUEST_IMAGE, *(build.image for build in grants.policy.builds.values())]
     if on_cluster := recorded_cluster(project):
         say("A cluster pulls its own images, and runs no `prepare` step.")
@@ -69,9 +75,9 @@ def command(
     record_engine(project)
     for name in () if on_cluster else grants.prepare_inputs:
         with working(f"Preparing the dependencies of {name}") as progress:
-            done = asyncio.run(
-                prepare(project, grants, name, Reach(host_network, ca_bundle), progress)
-            )
+            announce = partial(_announce_prepare, project, grants.sha256, name)
+            reach = Reach(host_network, ca_bundle)
+            done = asyncio.run(prepare(project, grants, name, reach, progress, announce))
         say(f"The dependencies of {name} {'are prepared' if done else 'were up to date'}.")
     if grants.policy.review.webhook and (webhook_url or not project.webhook.exists()):
         if not webhook_url and not sys.stdin.isatty():
@@ -79,7 +85,23 @@ def command(
         store_webhook(project, webhook_url or click.prompt("The webhook's URL", hide_input=True))
     with state_of(project) as database, database.transaction():
         AuditLog(database).append_owner_action("setup", {"images": names}, grants.sha256)
-    say("Ready.")
+    print_findings(kept_out := worst_first(kept_out_of_builds(grants)))
+    has_gaps = any(finding.rank != "note" for finding in kept_out)
+    say("Ready, but builds are incomplete until you rule on those files." if has_gaps else "Ready.")
+
+
+def _announce_prepare(project: Project, policy: str, build: str, changed: list[str]) -> None:
+    """On record before the step runs, so that one which fails or is killed is there too."""
+    from fumehood.state.audit import AuditLog
+
+    if changed:
+        say(safe(f"The `prepare` step of {build} runs on new or changed {', '.join(changed)}."))
+    with state_of(project) as database, database.transaction():
+        # A long list would stand in a record only as its hash.
+        for start in range(0, len(changed) or 1, _INPUTS_IN_A_RECORD):
+            inputs = changed[start : start + _INPUTS_IN_A_RECORD]
+            arguments = {"build": build, "changedInputs": inputs}
+            AuditLog(database).append_owner_action("prepare", arguments, policy)
 
 
 def get_images(

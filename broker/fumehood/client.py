@@ -21,6 +21,8 @@ def call_tool(
             while "progress" in (reply := read_frame(replies.read, MAX_REPLY_BYTES)).head:
                 if progress:
                     progress(reply.head["progress"])
+            if "goodbye" in reply.head:
+                raise EOFError
         except (EOFError, ConnectionError) as error:
             raise OwnerError("The broker stopped during the call. Run it again.") from error
     return json.loads(reply.body), reply.head["isError"]

@@ -5,12 +5,12 @@ import base64
 import json
 import logging
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, Final
 
 from fumehood.catalog import call_for_resource, catalog
 from fumehood.contract.errors import error_object
-from fumehood.contract.link import MAX_REQUEST_BYTES
+from fumehood.contract.link import IMAGE_TOOLS, MAX_REQUEST_BYTES
 from fumehood.gate import FAULT, Answer, Gate, Request
 from fumehood.services import Services
 from fumehood.state.audit import LOCAL
@@ -19,6 +19,7 @@ from fumehood_common.refusal import Refusal
 
 log = logging.getLogger(__name__)
 _MAX_NAME: Final = 100
+IMAGES_AT_ONCE: Final = 4
 _to_json: Final = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -34,8 +35,10 @@ class Connection:
         self._gate = gate
         self._services = services
         self._needs_token = needs_token
+        self._is_closed = False
         # All of HTTP's callers share a connection, and the gate bounds each of them.
         self._room = asyncio.Semaphore(2048 if needs_token else 64)
+        self._room_for_images = asyncio.Semaphore(IMAGES_AT_ONCE)
 
     async def serve(
         self, reader: asyncio.StreamReader, start: Callable[[Coroutine[Any, Any, None]], object]
@@ -49,9 +52,29 @@ class Connection:
                 except BadFrame:
                     await self._reply({"type": "malformed"})
                     return
-                start(self._reply(untrusted.head))
+                if not self._is_closed and self._gate.has_its_state():
+                    start(self._reply(untrusted.head))
+                else:  # The goodbye will send it on to the next broker.
+                    self._room.release()
+
+    def close(self, has_answered_all: bool) -> None:
+        self._is_closed = True
+        if has_answered_all:
+            self._send(Frame({"goodbye": True}))
+        self._writer.close()
 
     async def _reply(self, untrusted: dict[str, Any]) -> None:
+        may_be_large = untrusted.get("tool") in IMAGE_TOOLS or untrusted.get("type") == "resource"
+        try:
+            # Before the gate, so that a call is judged by the policy of the moment when it runs.
+            async with self._room_for_images if may_be_large else nullcontext():
+                await self._send_answer(untrusted)
+                with suppress(ConnectionError):
+                    await self._writer.drain()  # A client that does not read gets no more served.
+        finally:
+            self._room.release()
+
+    async def _send_answer(self, untrusted: dict[str, Any]) -> None:
         number = untrusted.get("id") if type(untrusted.get("id")) is int else None
 
         def progress(message: str) -> None:
@@ -59,19 +82,14 @@ class Connection:
                 self._send(Frame({"id": number, "progress": message}))
 
         try:
-            try:
-                answer = await self._answer(untrusted, progress)
-            except Exception:
-                log.exception("A request failed outside the gate")
-                answer = Answer(error_object(FAULT, ""))
-            head = {"id": number, "isError": answer.is_error, "policy": answer.policy}
-            if answer.image:
-                head["image"] = base64.b64encode(answer.image).decode()
-            self._send(Frame(head, _to_json(answer.result).encode(errors="replace")))
-            with suppress(ConnectionError):
-                await self._writer.drain()  # A client that does not read gets no more served.
-        finally:
-            self._room.release()
+            answer = await self._answer(untrusted, progress)
+        except Exception:
+            log.exception("A request failed outside the gate")
+            answer = Answer(error_object(FAULT, ""))
+        head = {"id": number, "isError": answer.is_error, "policy": answer.policy}
+        if answer.image:
+            head["image"] = base64.b64encode(answer.image).decode()
+        self._send(Frame(head, _to_json(answer.result).encode(errors="replace")))
 
     async def _answer(self, untrusted: dict[str, Any], progress: Callable[[str], None]) -> Answer:
         kind = untrusted.get("type")

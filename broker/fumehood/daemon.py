@@ -9,22 +9,24 @@ import sqlite3
 import sys
 import time
 from collections.abc import Coroutine
-from contextlib import chdir, closing, suppress
+from contextlib import closing, suppress
 from functools import partial
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Any, Final
 
-from filelock import FileLock, Timeout
-
-from fumehood import __version__, launcher
+from fumehood import __version__
+from fumehood.broker_files import record_broker, running_broker, take_broker_lock
 from fumehood.bundle import code_hash
 from fumehood.catalog import catalog
 from fumehood.connection import Connection
+from fumehood.contract.clock import TICK_SECONDS
+from fumehood.contract.event_loop import AwakeLoop
 from fumehood.contract.link import PROTOCOL
 from fumehood.contract.logs import log_to
 from fumehood.gate import Gate
-from fumehood.project import OwnerError, Project
+from fumehood.listener import Listener
+from fumehood.project import OwnerError, Project, identity_of, opened_directory
 from fumehood.services import Services
 from fumehood.state.audit import AuditLog
 from fumehood.state.database import Database, open_database
@@ -41,7 +43,8 @@ _PATIENT_SECONDS: Final = 50
 
 
 class Daemon:
-    def __init__(self, project: Project, database: Database, stays: bool) -> None:
+    def __init__(self, project: Project, database: Database, lock: int, stays: bool) -> None:
+        self._locked_directory = identity_of(lock)
         self._stays = stays
         self._is_patient = False
         self._warming: asyncio.TimerHandle | None = None
@@ -52,8 +55,8 @@ class Daemon:
         self._gate = Gate(database, self._services)
         self._greeting = Frame({"protocol": PROTOCOL, "build": code_hash()}).encode()
         self._calls = Chores()
-        self._clients: set[asyncio.StreamWriter] = set()
-        self._last_active = time.monotonic()
+        self._clients: set[Connection] = set()
+        self._last_active = 0.0
         self._stopping = asyncio.Event()
 
     async def run(self, shared_socket: Path | None) -> None:
@@ -63,28 +66,28 @@ class Daemon:
             with self._database.transaction():
                 self._audit.close_interrupted_calls()
             self._services.recover()
-        # Whether each needs tokens. The one that launchers wait for comes last.
-        sockets = {shared_socket: True} if shared_socket else {}
-        sockets |= {self._project.http_socket: True, self._project.socket: False}
-        servers = []
-        for address, needs_token in sockets.items():
-            with chdir(address.parent):  # A socket's path may only have about 100 bytes.
-                serve = partial(self._serve, needs_token)
-                servers.append(await asyncio.start_unix_server(serve, address.name))
-            if address == shared_socket:
-                address.chmod(0o666)  # The server runs as another user.
+        with_tokens, without_tokens = partial(self._serve, True), partial(self._serve, False)
+        listeners = [
+            *([Listener(shared_socket, with_tokens, is_shared=True)] if shared_socket else []),
+            Listener(self._project.http_socket, with_tokens),
+            Listener(self._project.socket, without_tokens),  # Launchers wait for this one.
+        ]
+        for listener in listeners:
+            await listener.open()
         # While the server is still starting, the schemas that it will ask for first are made.
         asyncio.get_running_loop().call_later(0.05, catalog, None)
         log.info("serving", extra={"fields": {"pid": os.getpid(), "version": __version__}})
         # Not at once: the server that started us needs the processors for its own start.
         self._warming = asyncio.get_running_loop().call_later(_WARM_UP_SECONDS, self._warm_up)
         gc.freeze()
+        watching = asyncio.create_task(self._watch_files(listeners))
+        watching.add_done_callback(lambda _: self._stopping.set())
         try:
             await self._until_stopped_or_idle()
         finally:
-            for address, server in zip(sockets, servers, strict=True):
-                address.unlink(missing_ok=True)
-                server.close()
+            watching.cancel()
+            for listener in listeners:
+                listener.close()
             await self._drain()
             log.info("stopped")
 
@@ -97,17 +100,18 @@ class Daemon:
         self, needs_token: bool, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
         with closing(writer):
-            if len(self._clients) < MAX_CONNECTIONS:
-                self._clients.add(writer)
+            # Without a greeting, a launcher waits for the next broker.
+            if len(self._clients) < MAX_CONNECTIONS and self._has_its_state():
+                connection = Connection(writer, self._gate, self._services, needs_token)
+                self._clients.add(connection)
                 writer.write(self._greeting)
                 try:
-                    connection = Connection(writer, self._gate, self._services, needs_token)
                     await connection.serve(reader, self._start_call)
                 finally:
-                    self._clients.discard(writer)
+                    self._clients.discard(connection)
 
     def _start_call(self, call: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        self._last_active = time.monotonic()
+        self._last_active = _now()
         task = self._calls.start(call)
         if self._warming:
             task.add_done_callback(lambda _: self._warm_up())
@@ -119,13 +123,35 @@ class Daemon:
             self._warming = None
             self._services.warm_up()
 
+    def _has_its_state(self) -> bool:
+        if identity_of(self._project.directory) != self._locked_directory:
+            self._database.abandon()
+        return self._database.is_in_place()
+
+    async def _watch_files(self, listeners: list[Listener]) -> None:
+        """Puts back the files by which the broker is found. Returns once its state has gone."""
+        was_missing = False
+        while self._has_its_state():
+            gone = [listener for listener in listeners if not listener.is_in_place]
+            is_missing = bool(gone) or not self._project.broker_record.exists()
+            # Not at first sight: a new file would make the removal of the whole directory fail.
+            if is_missing and was_missing:
+                with suppress(OSError):  # It is tried again.
+                    for listener in gone:
+                        await listener.open()
+                    record_broker(self._project)
+            was_missing = is_missing and not was_missing
+            await asyncio.sleep(TICK_SECONDS)
+        log.warning("The state was removed or replaced, so this broker stops")
+
     async def _until_stopped_or_idle(self) -> None:
-        while not self._stopping.is_set() and self._project.broker_lock.exists():
+        self._last_active = _now()
+        while not self._stopping.is_set():
             grants = self._services.policy.get_or_none()
             idle = grants.policy.sandbox.idle if grants else _IDLE_SECONDS_WITHOUT_POLICY
             if self._stays or self._calls.are_under_way or not self._services.builds.is_idle:
-                self._last_active = time.monotonic()
-            if (left := self._last_active + idle - time.monotonic()) <= 0:
+                self._last_active = _now()
+            if (left := self._last_active + idle - _now()) <= 0:
                 return
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(left, _HOUSEKEEPING_SECONDS)):
@@ -139,13 +165,14 @@ class Daemon:
         await self._services.builds.close()
         await self._let_calls_end(_DRAIN_SECONDS)
         for client in self._clients:
-            client.close()
+            client.close(has_answered_all=not self._calls.are_under_way)
         self._calls.cancel()
         await self._calls.finish()
         with suppress(sqlite3.OperationalError), self._database.transaction():
             self._audit.close_interrupted_calls()
         await self._services.close()
-        await self._services.sandboxes.sweep()
+        if self._has_its_state():  # Otherwise the project's containers may be the next broker's.
+            await self._services.sandboxes.sweep()
         self._record_counts(before=float("inf"))
 
     async def _let_calls_end(self, seconds: float) -> None:
@@ -158,22 +185,31 @@ class Daemon:
             self._audit.append_counts(before)
 
 
+def _now() -> float:
+    return asyncio.get_running_loop().time()
+
+
 def run_broker(
     project: Project, in_foreground: bool = False, shared_socket: Path | None = None
 ) -> None:
     project.make_directory()
     os.umask(0o022)
-    try:
-        lock = FileLock(project.broker_lock, timeout=0).acquire()
-    except Timeout:
-        if not in_foreground:
-            return
-        raise OwnerError("A broker is running already; see `fumehood broker stop`.") from None
-    with lock, closing(open_database(project)) as database:
-        launcher.record_broker(project)
-        to_file = RotatingFileHandler(project.broker_log, "a", 2**20, 1)
-        log_to(to_file, logging.StreamHandler() if in_foreground else logging.NullHandler())
-        asyncio.run(Daemon(project, database, stays=in_foreground).run(shared_socket))
+    with opened_directory(project.directory) as lock:
+        # A broker of an earlier version takes no such lock, and is known only by its record.
+        if running_broker(project) or not take_broker_lock(lock):
+            if not in_foreground:
+                return
+            raise OwnerError("A broker is running already; see `fumehood broker stop`.")
+        with (
+            closing(open_database(project)) as database,
+            asyncio.Runner(loop_factory=AwakeLoop) as runner,
+        ):
+            record_broker(project)
+            to_file = RotatingFileHandler(project.broker_log, "a", 2**20, 1)
+            log_to(to_file, logging.StreamHandler() if in_foreground else logging.NullHandler())
+            runner.run(Daemon(project, database, lock, stays=in_foreground).run(shared_socket))
+    if in_foreground and database.is_abandoned:
+        raise OwnerError("The state was removed or replaced. Start the broker again.")
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from fumehood.services import Services
 from fumehood.state.abridge import abridge
 from fumehood.state.audit import ANONYMOUS, LOCAL, AuditLog, Record, new_record
 from fumehood.state.buckets import take_token
-from fumehood.state.database import Database
+from fumehood.state.database import Database, StateReplaced
 from fumehood_common.refusal import Refusal
 from fumehood_common.rules import DEFAULT_DENY
 from fumehood_sandbox.engine import SandboxError
@@ -36,6 +36,11 @@ _NO_RECORD: Final = Refusal(
     "TOOL_EXECUTION_FAILED",
     "The call cannot be recorded, and so has no result. The state directory's disk may be full.",
     "Stop, and ask the owner to free disk space and run `fumehood doctor`.",
+)
+_STATE_REPLACED: Final = Refusal(
+    "TOOL_EXECUTION_FAILED",
+    "Fumehood's state was removed or replaced, so this call has no record and no result.",
+    "Call again: a new broker will answer. Earlier drafts and builds may be gone.",
 )
 
 
@@ -60,6 +65,10 @@ class Gate:
         self._audit = AuditLog(database)
         self._services = services
         self._under_way: Counter[str] = Counter()
+
+    def has_its_state(self) -> bool:
+        """Once the state file is no longer the owner's, requests are for the next broker."""
+        return self._database.is_in_place(side_files=False)
 
     def turn_away(self) -> Answer:
         """For a request without a valid token, which learns nothing of the policy."""
@@ -102,6 +111,8 @@ class Gate:
             record["durationMs"] = round((time.perf_counter() - started) * 1000, 2)
             with self._database.transaction():
                 audit_id = self._audit.close_call(ticket, record, bucket)
+        except StateReplaced:
+            return Answer(error_object(_STATE_REPLACED, request.tool))
         except sqlite3.Error:
             log.exception("A call cannot be recorded")
             return Answer(error_object(_NO_RECORD, request.tool))

@@ -2,23 +2,23 @@
 
 import fcntl
 import os
+import select
 import signal
 import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, chdir, suppress
+from contextlib import ExitStack, suppress
 from io import FileIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
+from fumehood.broker_files import running_broker, short_name
 from fumehood.bundle import code_hash
+from fumehood.contract.clock import TICK_SECONDS, deadline_in
 from fumehood.contract.link import PROTOCOL
-from fumehood.project import OwnerError, Project, read_if_present
+from fumehood.project import OwnerError, Project
 from fumehood_common.frames import BadFrame, read_frame
-
-if TYPE_CHECKING:
-    import psutil
 
 _GREETING_SECONDS: Final = 10
 _START_SECONDS: Final = 40
@@ -41,32 +41,13 @@ def connect(project: Project, same_build: bool = True, needs_token: bool = False
 
 def connect_to(address: Path) -> socket.socket:
     """For a broker that something else runs, and may be restarting."""
-    deadline = time.monotonic() + _GREETING_SECONDS
-    while time.monotonic() < deadline:
+    is_late = deadline_in(_GREETING_SECONDS)
+    while not is_late():
         with suppress(OSError):
             if connection := _greeted(address, None):
                 return connection
         time.sleep(0.1)
     raise OwnerError("The broker does not answer.")
-
-
-def record_broker(project: Project) -> None:
-    import psutil
-
-    # Not replaced but overwritten, which works on a full disk too.
-    with open(os.open(project.broker_record, os.O_WRONLY | os.O_CREAT, 0o600), "w") as record:
-        record.write(f"{os.getpid()} {_age_at_start(psutil.Process())}".ljust(64))
-
-
-def running_broker(project: Project) -> "psutil.Process | None":
-    import psutil
-
-    with suppress(psutil.Error, ValueError):
-        pid, started = (read_if_present(project.broker_record) or b"").decode().split()
-        process = psutil.Process(int(pid))
-        if _age_at_start(process) == started and process.status() != psutil.STATUS_ZOMBIE:
-            return process
-    return None
 
 
 def stop_broker(project: Project, patience: float = _STOP_SECONDS) -> bool:
@@ -78,26 +59,26 @@ def stop_broker(project: Project, patience: float = _STOP_SECONDS) -> bool:
     with suppress(psutil.NoSuchProcess):
         process.send_signal(signal.SIGHUP)  # Unlike SIGTERM, it never waits for calls to end.
         process.resume()
-        deadline = time.monotonic() + patience
+        is_late = deadline_in(patience)
         while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-            if time.monotonic() > deadline:
+            if is_late():
                 process.kill()
             time.sleep(0.01)
     return True
 
 
 def _connect_alone(project: Project, address: Path, build: str | None) -> socket.socket:
-    deadline = time.monotonic() + _START_SECONDS
+    is_late = deadline_in(_START_SECONDS)
     with ExitStack() as pipes:
         last_words, starts = None, 0
-        while time.monotonic() < deadline:
+        while not is_late():
             try:
                 if connection := _greeted(address, build):
                     return connection
                 stop_broker(project, patience=_GREETING_SECONDS)
                 last_words = None
             except OSError:
-                # One that has no socket is starting or stopping, and is waited for.
+                # One that has no socket is starting, stopping or making it anew.
                 why = last_words.read() if last_words else b""
                 if why:
                     raise OwnerError(f"The broker did not start. {why.decode().strip()}") from None
@@ -118,8 +99,9 @@ def _greeted(address: Path, build: str | None) -> socket.socket | None:
     connection = socket.socket(socket.AF_UNIX)
     connection.settimeout(_GREETING_SECONDS)
     try:
-        with chdir(address.parent):  # A socket's path may only have about 100 bytes.
-            connection.connect(address.name)
+        with short_name(address) as name:
+            connection.connect(name)
+        _wait_for_greeting(connection)
         greeting = read_frame(connection.recv, 1024).head
     except (TimeoutError, BadFrame):
         greeting = {}
@@ -131,6 +113,16 @@ def _greeted(address: Path, build: str | None) -> socket.socket | None:
         return connection
     connection.close()
     return None
+
+
+def _wait_for_greeting(connection: socket.socket) -> None:
+    """The socket's own timeout would count the time that the machine was suspended."""
+    incoming = select.poll()
+    incoming.register(connection, select.POLLIN)
+    is_late = deadline_in(_GREETING_SECONDS)
+    while not incoming.poll(TICK_SECONDS * 1000):
+        if is_late():
+            raise TimeoutError
 
 
 def _start(project: Project) -> FileIO:
@@ -154,9 +146,3 @@ def _start(project: Project) -> FileIO:
     finally:
         os.close(theirs)
     return FileIO(ours)
-
-
-def _age_at_start(process: "psutil.Process") -> str:
-    import psutil
-
-    return f"{process.create_time() - psutil.boot_time():.2f}"

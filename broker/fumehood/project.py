@@ -2,11 +2,13 @@
 
 import hashlib
 import os
-from contextlib import suppress
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Final, NamedTuple
 
 _POLICY_LINK: Final = "policy"
+FileIdentity = tuple[int, int]
 
 
 class OwnerError(Exception):
@@ -25,7 +27,13 @@ class Project(NamedTuple):
 
     @classmethod
     def of(cls, policy_file: str | Path) -> "Project":
-        return cls(Path(policy_file).expanduser().resolve(), state_root())
+        try:
+            return cls(Path(policy_file).expanduser().resolve(), state_root())
+        except FileNotFoundError:
+            raise OwnerError(
+                "The working directory has been deleted. Change to another, "
+                "or give --policy a full path."
+            ) from None
 
     @property
     def id(self) -> str:
@@ -62,10 +70,6 @@ class Project(NamedTuple):
     @property
     def broker_record(self) -> Path:
         return self.directory / "broker.json"
-
-    @property
-    def broker_lock(self) -> Path:
-        return self.directory / "broker.lock"
 
     @property
     def broker_log(self) -> Path:
@@ -108,6 +112,24 @@ def version_of(path: Path) -> tuple[int, int, int] | None:
     except FileNotFoundError:
         return None
     return status.st_ino, status.st_ctime_ns, status.st_size
+
+
+def identity_of(file: Path | str | int) -> FileIdentity | None:
+    """No other file has the same for as long as this one is kept open."""
+    try:
+        status = os.stat(file)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return status.st_dev, status.st_ino
+
+
+@contextmanager
+def opened_directory(path: Path) -> Generator[int]:
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def replace_file(path: Path, content: bytes, mode: int = 0o600) -> None:

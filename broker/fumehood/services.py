@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import suppress
 
 from fumehood.builds.service import Builds
 from fumehood.bundle import GUEST_IMAGE, image_tag
@@ -59,7 +60,8 @@ class Services:
 
     def recover(self) -> None:
         """Tidies up after a broker that was killed."""
-        self.builds.runs.remove_unfinished_archives()
+        with suppress(FileNotFoundError):  # A broker that is leaving may remove its own.
+            self.builds.runs.remove_unfinished_archives()
         if grants := self.policy.get_or_none():
             self.drafts.remove_partial_files(grants)
 

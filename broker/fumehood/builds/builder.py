@@ -3,7 +3,6 @@
 import asyncio
 import re
 import secrets
-import time
 from dataclasses import dataclass
 from typing import Final
 
@@ -71,6 +70,7 @@ class Builder:
         self.duration_ms: int | None = None
         self._build = build
         self._token = secrets.token_hex(16).encode()
+        self._now = asyncio.get_running_loop().time  # The clock that the timeout goes by.
         self._released = 0.0
 
     async def ready(self) -> None:
@@ -78,7 +78,7 @@ class Builder:
 
     async def release(self) -> None:
         """Raises GuestFault if the container died while it waited, and so ran nothing."""
-        self._released = time.monotonic()
+        self._released = self._now()
         self.container.send(self._token + b"\n")
         await self._acknowledgement()
 
@@ -91,7 +91,7 @@ class Builder:
                 "timed_out", f"It ran longer than its timeout, {self._build.timeout:g} s."
             )
         finally:
-            self.duration_ms = round((time.monotonic() - self._released) * 1000)
+            self.duration_ms = round((self._now() - self._released) * 1000)
         if len(self.untrusted_log) > MAX_LOG_BYTES:
             del self.untrusted_log[MAX_LOG_BYTES:]
             return Outcome("output_limit", f"It printed over {format_size(MAX_LOG_BYTES)}.")

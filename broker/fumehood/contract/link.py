@@ -11,6 +11,7 @@ The broker opens with `{protocol, build}`. A client then sends frames with an `i
 
 Each gets one reply with that `id`, whose body is the result as JSON text. Frames with
 `progress` may come before it. On the socket for HTTP, all but `readiness` need a `token`.
+A broker that leaves ends with `{goodbye}` if it did nothing with the requests it has not answered.
 """
 
 from typing import Any, Final
@@ -20,6 +21,8 @@ from fumehood_common.frames import Frame
 PROTOCOL: Final = 1
 MAX_REQUEST_BYTES: Final = 4 * 1024 * 1024
 MAX_REPLY_BYTES: Final = 16 * 1024 * 1024
+IMAGE_TOOLS: Final = ("read_file", "read_preview")
+"""Only their replies can have megabytes, so only a few of their calls are served at a time."""
 
 
 def encode_request(request: dict[str, Any]) -> bytes:

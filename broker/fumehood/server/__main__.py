@@ -17,6 +17,7 @@ from itertools import pairwise
 
 import anyio
 
+from fumehood.contract.event_loop import AwakeLoop
 from fumehood.contract.logs import log_to
 from fumehood.server.confine import CannotConfine, confine
 from fumehood.server.link import Link, ask_connector
@@ -31,13 +32,14 @@ def main(descriptors: list[int], hosts: list[str]) -> None:
     log_to(logging.StreamHandler())
     connector, *listeners = (socket.socket(fileno=descriptor) for descriptor in descriptors)
     link = Link(partial(ask_connector, connector))
+    run = partial(anyio.run, backend_options={"loop_factory": AwakeLoop})
     if listeners:
         from fumehood.server.http import serve_http
 
-        anyio.run(serve_http, link, listeners[0], hosts, _settle_and_confine)
+        run(serve_http, link, listeners[0], hosts, _settle_and_confine)
     else:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-        anyio.run(serve_stdio, link, _settle_and_confine)
+        run(serve_stdio, link, _settle_and_confine)
 
 
 def _settle_and_confine() -> list[str]:

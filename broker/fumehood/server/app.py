@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Final
 
 import mcp_types as types
@@ -13,6 +13,7 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from pydantic_core import from_json
 
 from fumehood import __version__
+from fumehood.contract.link import IMAGE_TOOLS
 from fumehood.server.link import Link, Progress
 from fumehood_common.frames import Frame
 
@@ -124,6 +125,11 @@ class App:
         if context.request:
             context.request.scope[WAS_FORWARDED] = True
         return await self._link.ask(request | {"token": self._token_of(context)}, progress)
+
+
+def may_bring_image(method: object, params: object) -> bool:
+    tool = params.get("name") if isinstance(params, Mapping) else None
+    return method == "resources/read" or (method == "tools/call" and tool in IMAGE_TOOLS)
 
 
 def _or_raise(reply: Frame) -> Frame:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import platform
 import socket
 import time
 from collections.abc import Callable, Iterable
@@ -17,10 +18,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from fumehood.contract.link import MAX_REQUEST_BYTES
 from fumehood.server.app import WAS_FORWARDED, App
 from fumehood.server.link import Link
+from fumehood.server.turns import CONNECTION, Admission, MeteredConnection
 
 log = logging.getLogger(__name__)
 _LOOPBACK: Final = ("127.0.0.1", "localhost", "[::1]")
 _DRAIN_SECONDS: Final = 55
+_KERNEL_BUFFER_BYTES: Final = 64 * 1024
 
 
 async def serve_http(
@@ -39,7 +42,7 @@ async def serve_http(
     config = uvicorn.Config(
         _Door(mcp, link, security),
         interface="asgi3",
-        http="h11",
+        http=MeteredConnection,
         ws="none",
         log_config=None,
         access_log=False,
@@ -50,6 +53,10 @@ async def serve_http(
         timeout_graceful_shutdown=_DRAIN_SECONDS,
     )
     config.load()
+    platform.uname()  # Uvicorn asks once it is confined, and then gets this cached answer.
+    # Connections inherit these. Without them, the kernel would hold megabytes for each.
+    for option in (socket.SO_RCVBUF, socket.SO_SNDBUF):
+        listener.setsockopt(socket.SOL_SOCKET, option, _KERNEL_BUFFER_BYTES)
     AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]  # It cuts calls off.
     fields = {"port": listener.getsockname()[1], "confinement": confine()}
     log.info("listening", extra={"fields": fields})
@@ -66,6 +73,7 @@ class _Door:
     def __init__(self, mcp: ASGIApp, link: Link, security: TransportSecuritySettings) -> None:
         self._mcp = mcp
         self._link = link
+        self._admission = Admission()
         self._security = TransportSecurityMiddleware(security)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -87,7 +95,12 @@ class _Door:
         refusal = await self._security.validate_request(request) or await self._admit(
             request, fields
         )
-        await (refusal or self._mcp)(scope, receive, watch)
+        if refusal:
+            await refusal(scope, receive, watch)
+        else:
+            connection = scope["state"][CONNECTION]
+            async with self._admission.of(fields["caller"], connection, receive) as receive_in_turn:
+                await self._mcp(scope, receive_in_turn, watch)
         if fields.get("status") == 413:
             size = MAX_REQUEST_BYTES + 1
             await self._link.ask({"type": "malformed", "token": _token(request), "size": size})

@@ -57,7 +57,7 @@ class Link:
 
 
 class _NotTaken(Exception):
-    """The broker had gone before it could read the request."""
+    """The broker did nothing with the request, since it had gone or was leaving."""
 
 
 class _Wire:
@@ -94,8 +94,9 @@ class _Wire:
     async def _receive(self, reader: asyncio.StreamReader) -> None:
         unread = False
         try:
-            while True:
+            while not unread:
                 frame = await receive_frame(reader.readexactly, MAX_REPLY_BYTES)
+                unread = "goodbye" in frame.head
                 if inbox := self._inboxes.get(frame.head.get("id", -1)):
                     inbox.put_nowait(frame)
         except (EOFError, OSError, BadFrame) as error:

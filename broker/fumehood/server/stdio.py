@@ -14,13 +14,16 @@ from typing import Any, Final, Self
 
 import anyio
 import mcp_types as types
+from mcp.server.context import CallNext, HandlerResult
 from mcp.server.lowlevel import NotificationOptions
 from mcp.shared.message import SessionMessage
 
-from fumehood.server.app import App
+from fumehood.server.app import App, Context, may_bring_image
 from fumehood.server.link import Link
 
 MAX_LINE_BYTES: Final = 16 * 1024 * 1024
+_MAX_BACKLOG: Final = 256
+_READS_AT_ONCE: Final = 4
 _EDGE: Final = 256
 # The request's own id comes before any inner object, or after them all.
 _ID: Final = rb'"id"\s*:\s*(-?[1-9]\d{0,17}|0|"[\w-]*")'
@@ -32,6 +35,7 @@ async def serve_stdio(link: Link, confine: Callable[[], object]) -> None:
     server = App(link).server
     options = server.create_initialization_options(NotificationOptions(tools_changed=True))
     wire = _Wire(link, await _standard_input())
+    server.middleware.insert(0, wire.keep_pace)
     confine()
     await server.run(wire, wire, options)
 
@@ -55,13 +59,26 @@ class _Wire:
         self._link = link
         self._lines = lines
         self._writing = asyncio.Lock()
+        self._reads = asyncio.Semaphore(_READS_AT_ONCE)
+        self._backlog = asyncio.Semaphore(_MAX_BACKLOG)
         # The wire is taken away from descriptor 1, so that no stray print can reach it.
         self._output = os.dup(1)
         os.dup2(2, 1)
         os.set_blocking(self._output, False)
 
+    async def keep_pace(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+        """Images are fetched no faster than the host takes them."""
+        if not may_bring_image(ctx.method, ctx.params):
+            return await call_next(ctx)
+        async with self._backlog, self._reads:
+            async with self._writing:
+                pass  # The earlier replies are out.
+            return await call_next(ctx)
+
     async def receive(self) -> SessionMessage:
         while True:
+            async with self._backlog:
+                pass  # A host that reads no replies has no more requests read.
             line, size = await self._read_line()
             if size > MAX_LINE_BYTES:
                 await self._refuse(line, {"size": size})
@@ -106,7 +123,7 @@ class _Wire:
 
     async def _write(self, line: str) -> None:
         unwritten = memoryview(f"{line}\n".encode())
-        async with self._writing:
+        async with self._backlog, self._writing:
             while unwritten:
                 try:
                     unwritten = unwritten[os.write(self._output, unwritten) :]

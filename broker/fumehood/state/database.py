@@ -1,14 +1,16 @@
 """Opens the state file, which the broker and the owner's commands share."""
 
+import fcntl
 import os
 import sqlite3
 from collections.abc import Generator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Final
 
-from fumehood.project import OwnerError, Project
+from fumehood.project import FileIdentity, OwnerError, Project, identity_of, opened_directory
 
 FORMAT: Final = 1
+_SIDE_FILES: Final = ("-wal", "-shm")
 _SCHEMA: Final = """
 CREATE TABLE audit (id INTEGER PRIMARY KEY, record TEXT NOT NULL, hash TEXT NOT NULL);
 CREATE TABLE audit_head (id INTEGER NOT NULL, hash TEXT NOT NULL);
@@ -45,10 +47,24 @@ CREATE TABLE tokens (name TEXT PRIMARY KEY, sha256 TEXT NOT NULL UNIQUE, time RE
 """
 
 
+class StateReplaced(sqlite3.OperationalError):
+    def __init__(self) -> None:
+        super().__init__("it was removed or replaced while it was in use")
+
+
 class Database(sqlite3.Connection):
+    opened_files: tuple[tuple[str, FileIdentity | None], ...] = ()
+    """The state file and then its side files, as they were when it was opened."""
+    is_abandoned = False
+
     @contextmanager
     def transaction(self, durable: bool = False) -> Generator[None]:
-        """Any commit survives a killed process; a durable one survives a power cut too."""
+        """Any commit survives a killed process; a durable one survives a power cut too.
+
+        A durable one is also known to lie in the files that the next process will open.
+        """
+        if self.is_abandoned or (durable and not self.is_in_place()):
+            raise StateReplaced
         if durable:
             self.execute("PRAGMA synchronous = FULL")
         try:
@@ -58,13 +74,32 @@ class Database(sqlite3.Connection):
         finally:
             if durable:
                 self.execute("PRAGMA synchronous = NORMAL")
+        if durable and not self.is_in_place():
+            raise StateReplaced
+
+    def is_in_place(self, side_files: bool = True) -> bool:
+        """Whether its paths still lead to its open files. If they do not, it is abandoned."""
+        for path, identity in self.opened_files[: None if side_files else 1]:
+            if identity_of(path) != identity:
+                self.abandon()
+        return not self.is_abandoned
+
+    def abandon(self) -> None:
+        """Nothing is written after this."""
+        if not self.is_abandoned:
+            self.is_abandoned = True
+            # The log's commits belong to the old file, and must not be read as the new one's.
+            with suppress(sqlite3.Error):
+                self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            self.execute("PRAGMA query_only = ON")
 
 
 def open_database(project: Project) -> Database:
     project.make_directory()
-    if not project.database.exists():  # Closing the file would drop this process's locks on it.
-        os.close(os.open(project.database, os.O_CREAT, 0o600))
-    database = sqlite3.connect(project.database, 10, isolation_level=None, factory=Database)
+    path = str(project.database)
+    # Looked at before it is opened, so that a replacement in between is noticed later.
+    identity = identity_of(path) or _make_file(project)
+    database = sqlite3.connect(path, timeout=10, isolation_level=None, factory=Database)
     try:
         if (found := _format(database)) > FORMAT:
             raise OwnerError(
@@ -74,12 +109,26 @@ def open_database(project: Project) -> Database:
         database.execute("PRAGMA journal_mode = WAL")
         database.execute("PRAGMA synchronous = NORMAL")
         database.execute("PRAGMA fullfsync = ON")  # On macOS, fsync stops at the disk's cache.
-        if found < FORMAT:
+        if _format(database) < FORMAT:  # This read also opens the side files.
             _create(database)
+        side_files = [(path + end, identity_of(path + end)) for end in _SIDE_FILES]
+        database.opened_files = ((path, identity), *side_files)
     except BaseException:
         database.close()
         raise
     return database
+
+
+def _make_file(project: Project) -> FileIdentity | None:
+    with opened_directory(project.state_root) as root:
+        fcntl.flock(root, fcntl.LOCK_EX)
+        if not project.database.exists():  # Closing the file would drop this process's locks on it.
+            # A broker may still have those of a removed file open, and SQLite would share them.
+            for end in _SIDE_FILES:
+                with suppress(FileNotFoundError):
+                    os.unlink(f"{project.database}{end}")
+            os.close(os.open(project.database, os.O_CREAT, 0o600))
+    return identity_of(project.database)
 
 
 def _format(database: Database) -> int:

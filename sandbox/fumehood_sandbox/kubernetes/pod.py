@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from contextlib import suppress
 from functools import partial
 from typing import Final
@@ -22,11 +23,10 @@ class Pod:
         self._manifest = manifest
         self._pods = Pods(manifest["metadata"]["namespace"])
         self._created = asyncio.create_task(self._pods.create(manifest))
-        self._half_life = (
-            asyncio.get_running_loop().time() + manifest["spec"]["activeDeadlineSeconds"] / 2
-        )
+        # Not by the loop's clock: the cluster's deadline runs on while the broker is stalled.
+        self._half_life = time.monotonic() + manifest["spec"]["activeDeadlineSeconds"] / 2
         self._attached: list[AttachedContainer] = []
-        self._timers: list[asyncio.TimerHandle] = []
+        self._timers: list[asyncio.Task[None]] = []
 
     async def scheduled(self, seconds: float) -> str:
         """Returns the node's name."""
@@ -54,11 +54,7 @@ class Pod:
             raise CannotStart("the sandbox's pod did not come up") from error
         # Work that began near the pod's deadline would be cut short, so none begins that late.
         container.is_used = False
-        self._timers.append(
-            asyncio.get_running_loop().call_at(
-                self._half_life, lambda: None if container.is_used else container.hang_up()
-            )
-        )
+        self._timers.append(asyncio.create_task(self._hang_up_if_unused(container)))
         return container
 
     async def delete(self) -> None:
@@ -72,6 +68,12 @@ class Pod:
             await self._pods.delete(self.name)
         finally:
             await self._pods.aclose()
+
+    async def _hang_up_if_unused(self, container: AttachedContainer) -> None:
+        while (left := self._half_life - time.monotonic()) > 0:  # noqa: ASYNC110
+            await asyncio.sleep(min(left, 1))
+        if not container.is_used:
+            container.hang_up()
 
     async def _ending(self, role: str) -> Ending:
         try:

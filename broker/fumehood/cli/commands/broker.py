@@ -80,7 +80,7 @@ def _warn_of_prepare_steps(project: Project) -> None:
 @with_json
 def status(project: Project, as_json: bool) -> None:
     """Say whether the broker runs. Exits 1 if it does not."""
-    from fumehood.launcher import running_broker
+    from fumehood.broker_files import running_broker
 
     process = running_broker(project)
     found: dict[str, object] = {"running": bool(process), "pid": process and process.pid}

@@ -71,14 +71,13 @@ class _Wire:
         if not may_bring_image(ctx.method, ctx.params):
             return await call_next(ctx)
         async with self._backlog, self._reads:
-            async with self._writing:
-                pass  # The earlier replies are out.
+            await _wait_until_free(self._writing)
             return await call_next(ctx)
 
     async def receive(self) -> SessionMessage:
         while True:
-            async with self._backlog:
-                pass  # A host that reads no replies has no more requests read.
+            # A host that reads no replies has no more requests read.
+            await _wait_until_free(self._backlog)
             line, size = await self._read_line()
             if size > MAX_LINE_BYTES:
                 await self._refuse(line, {"size": size})
@@ -139,6 +138,12 @@ class _Wire:
         fault = {"code": types.INVALID_REQUEST, "message": error["message"], "data": error}
         reply = {"jsonrpc": "2.0", "id": json.loads(found[1]) if found else None, "error": fault}
         await self._write(json.dumps(reply))
+
+
+async def _wait_until_free(lock: asyncio.Lock | asyncio.Semaphore) -> None:
+    if lock.locked():
+        await lock.acquire()
+        lock.release()
 
 
 def _parse(line: bytes) -> types.JSONRPCMessage | None:

@@ -35,10 +35,11 @@ def tokens(site):
     return [site.token(f"caller-{number}") for number in range(32)]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def server(site):
     with site.http_server() as server:
         yield server
+        server.kill()  # It would first serve all that the test left waiting.
 
 
 @pytest.fixture

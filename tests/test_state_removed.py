@@ -113,6 +113,16 @@ def test_a_save_under_way_when_the_state_goes_is_not_acknowledged(make_site):
     wait_until(lambda: has_gone(old))
 
 
+def test_a_broker_in_the_foreground_says_why_it_stops(make_site):
+    site = make_site("")
+    command = [FUMEHOOD, "broker", "run", "--policy", site.project.policy_file]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as broker:
+        assert "serving" in broker.stderr.readline()
+        remove_write_ahead_log(site.project)
+        assert "Start the broker again" in broker.stderr.read()
+    assert broker.returncode == 1
+
+
 @pytest.mark.parametrize(
     "change", [remove_directory, remove_state_file, remove_write_ahead_log, put_copy_in_place]
 )

@@ -14,11 +14,11 @@ from collections import Counter
 from pathlib import Path
 
 from fumehood_common.rules import PathRules
+from fumehood_common.text import decode
 from fumehood_common.tree import Tree
 from fumehood_guest.posts import Posts
 from fumehood_guest.posts.header import body_start
 from fumehood_guest.site import Site
-from fumehood_guest.text import decode
 
 MIN_WORDS = 100
 TITLE = "Untitled"

@@ -4,6 +4,7 @@ import re
 from typing import Final, Protocol
 
 from fumehood_common.refusal import Refusal
+from fumehood_common.text import split_byte_order_mark
 
 PAGE_BYTES: Final = 20_000
 MAX_FILE_BYTES: Final = 32 * 1024 * 1024
@@ -36,15 +37,18 @@ def image_type(path: str, data: Bytes) -> str | None:
     return None
 
 
-def require_text(path: str, utf8: bytes) -> None:
-    if b"\0" in utf8:
-        message = f"{path} is neither text nor a PNG, JPEG, GIF or WebP image."
+def require_text(path: str, data: bytes) -> None:
+    if split_byte_order_mark(data[:4])[1] == "utf-8" and b"\0" in data:
+        message = (
+            f"{path} is neither text nor a PNG, JPEG, GIF or WebP image. It holds NUL bytes, as "
+            "binary files and UTF-16 without a byte order mark do."
+        )
         raise Refusal("FILE_READ_FAILED", message, "Its content cannot be shown; go on without it.")
 
 
 def text_page(utf8: Bytes, offset: int) -> tuple[str, int | None]:
     """The text from a byte offset, and where the next page starts, never inside a character."""
-    if offset > len(utf8) or (offset and _is_inside_character(utf8, offset)):
+    if offset > len(utf8) or _character_start(utf8, offset) != offset:
         raise Refusal(
             "INVALID_ARGUMENTS",
             f"offset: {offset} is not the start of a character in these {len(utf8)} bytes.",
@@ -55,9 +59,7 @@ def text_page(utf8: Bytes, offset: int) -> tuple[str, int | None]:
     # JSON makes a control character six times as long.
     while len(page) + 5 * (len(page) - len(page.translate(None, _CONTROLS))) > PAGE_BYTES:
         page = page[: len(page) // 2]
-    end = offset + len(page)
-    while _is_inside_character(utf8, end) and end > offset + len(page) - 3:
-        end -= 1
+    end = _character_start(utf8, offset + len(page))
     return page[: end - offset].decode(errors="replace"), end if end < len(utf8) else None
 
 
@@ -75,5 +77,10 @@ def is_unicode(name: str) -> bool:
     return name.isascii() or not re.search("[\ud800-\udfff]", name)
 
 
-def _is_inside_character(utf8: Bytes, offset: int) -> bool:
-    return b"\x80" <= utf8[offset : offset + 1] <= b"\xbf"
+def _character_start(utf8: Bytes, offset: int) -> int:
+    """Where the character at this offset begins. An invalid byte is a character of its own."""
+    for start in range(max(0, offset - 3), offset):
+        first = utf8[start : start + 4].decode(errors="surrogateescape")[0]
+        if start + len(first.encode(errors="surrogateescape")) > offset:
+            return start
+    return offset

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from fumehood_common import paging
 from fumehood_common.frames import Frame
 from fumehood_common.refusal import Refusal
+from fumehood_common.text import decode
 from fumehood_common.tree import Entry
 from fumehood_guest.site import Site
-from fumehood_guest.text import decode
 
 
 class _Loaded(NamedTuple):
@@ -17,6 +17,7 @@ class _Loaded(NamedTuple):
     sha256: str
     mime_type: str | None
     encoding: str | None
+    problem: str | None
     content: bytes
 
 
@@ -33,9 +34,8 @@ class Files:
         content, next_offset = paging.text_page(file.content, offset)
         # Kept, or paging through a file would read and hash all of it for every page.
         self._being_paged = file if next_offset and file.entry and file.entry.settled else None
-        return Frame(
-            {**head, "content": content, "nextOffset": next_offset, "encoding": file.encoding}
-        )
+        page = {"content": content, "nextOffset": next_offset}
+        return Frame({**head, **page, "encoding": file.encoding, "problem": file.problem})
 
     def listing(self, path: str, cursor: str | None) -> dict[str, Any]:
         entries = self._site.children(path) if path else self._allowed_paths()
@@ -73,11 +73,10 @@ class Files:
         if entry and self._being_paged and self._being_paged.entry == entry:
             return self._being_paged
         content = data = self._site.read(path, paging.MAX_FILE_BYTES)
-        encoding = None
+        encoding = problem = None
         if not (mime_type := paging.image_type(path, data)):
-            text, encoding = decode(data)
-            content = text.encode(errors="replace")
-            paging.require_text(path, content)
-        return _Loaded(
-            entry, len(data), hashlib.sha256(data).hexdigest(), mime_type, encoding, content
-        )
+            paging.require_text(path, data)
+            text = decode(data)
+            content, encoding, problem = text.content.encode(), text.encoding, text.problem
+        sha256 = hashlib.sha256(data).hexdigest()
+        return _Loaded(entry, len(data), sha256, mime_type, encoding, problem, content)

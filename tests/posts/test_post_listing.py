@@ -154,6 +154,29 @@ def test_bad_files_hide_no_others(blog, monkeypatch):
     assert json.dumps(page, ensure_ascii=False).encode()
 
 
+@pytest.mark.parametrize(
+    "number", ["0x" + "f" * 4000, "[0o" + "7" * 6000 + "]", "9" * 5000], ids=len
+)
+def test_an_endless_number_is_a_problem_of_its_post_alone(blog, number):
+    content = f'+++\ntitle = "Big"\nweight = {number}\n+++\n'
+    blog.write("en/big.md", content)
+    blog.post("en/good.md")
+    assert blog.listed("title") == ["Big", "A title"]
+    message = "Line 3: The TOML header has a number with too many digits. Quote it."
+    assert blog.page()["problems"] == [{"path": "content/en/big.md", "message": message}]
+    assert blog.check("---\ntitle: New\n---\n")["title"] == "New"
+    with pytest.raises(Refusal, match="too many digits"):
+        blog.check(content)
+
+
+def test_a_parser_that_fails_on_one_post_hides_no_other(blog, monkeypatch):
+    blog.write("en/odd.md", '+++\ntitle = "Odd"\n+++\n')
+    blog.post("en/good.md")
+    monkeypatch.setattr("tomllib.loads", lambda *_, **__: 1 / 0)
+    assert blog.listed() == ["good", "odd"]
+    assert [problem["path"] for problem in blog.page()["problems"]] == ["content/en/odd.md"]
+
+
 def test_only_changed_files_are_read_again(blog, monkeypatch):
     blog.post("en/a.md", title="One")
     blog.post("en/b.md")

@@ -6,6 +6,7 @@ from fumehood.state.archive import Archive
 from fumehood_common import paging
 from fumehood_common.paths import normalize
 from fumehood_common.refusal import Refusal
+from fumehood_common.text import Text, count_line_ends, decode, decode_as, split_byte_order_mark
 
 
 def read_output(archive: Archive, untrusted_path: str, offset: int) -> PreviewContent:
@@ -26,8 +27,25 @@ def read_output(archive: Archive, untrusted_path: str, offset: int) -> PreviewCo
         if mime_type := paging.image_type(path, data):
             return found.model_copy(update={"mime_type": mime_type, "image": data[:]})
         paging.require_text(path, data[: paging.PAGE_BYTES])
-        found.content, found.next_offset = paging.text_page(data, offset)
+        text, found.next_offset = _text_page(data, offset)
+    found.content, found.encoding, found.problem = text.content, text.encoding, text.problem
     return found
+
+
+def _text_page(data: paging.Bytes, offset: int) -> tuple[Text, int | None]:
+    if split_byte_order_mark(data[:4])[1] != "utf-8":
+        whole = decode(data[:])
+        content, next_offset = paging.text_page(whole.content.encode(), offset)
+        return whole._replace(content=content), next_offset
+    # Only this page of UTF-8 is decoded, so that a large file does not hold up the broker.
+    _, next_offset = paging.text_page(data, offset)
+    page = data[offset : next_offset or len(data)]
+    text = decode_as(page, "utf-8") if offset else decode(page)
+    if text.invalid_line:
+        # A page may begin between the two bytes of a CRLF, which are one line end.
+        earlier_lines = count_line_ends(data[:offset] + page[:1]) - count_line_ends(page[:1])
+        text = text._replace(invalid_line=earlier_lines + text.invalid_line)
+    return text, next_offset
 
 
 def _listing(archive: Archive, path: str, offset: int) -> PreviewContent:

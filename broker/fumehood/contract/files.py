@@ -22,6 +22,9 @@ class FileContent(Result):
     sha256: Sha256
     next_offset: int | None = Field(None, description="Pass as `offset` for more; null at the end.")
     encoding: str | None = Field(None, max_length=40, description="What the text was read as.")
+    problem: str | None = Field(
+        None, max_length=400, description="Why `content` is not the file's true text, if it is not."
+    )
     mime_type: Literal["image/png", "image/jpeg", "image/gif", "image/webp"] | None = None
     image: SkipJsonSchema[bytes] = Field(b"", exclude=True, max_length=MAX_IMAGE_BYTES)
 

@@ -7,9 +7,8 @@ import zlib
 from collections.abc import Callable
 from typing import BinaryIO, Final
 
-from bs4.dammit import EncodingDetector
-
 from fumehood_common.refusal import Refusal
+from fumehood_common.text import split_byte_order_mark
 from fumehood_common.tree import Entry, Tree
 from fumehood_guest.metrics import caddy
 from fumehood_guest.metrics.files import chunks, is_gzip
@@ -88,8 +87,8 @@ class LogFile:
         barren_bytes = 0
         for chunk in chunks(file, end):
             if self._decoder is None:
-                chunk, encoding = EncodingDetector.strip_byte_order_mark(chunk)
-                decoder = codecs.getincrementaldecoder(encoding or "utf-8")("backslashreplace")
+                chunk, encoding = split_byte_order_mark(chunk)
+                decoder = codecs.getincrementaldecoder(encoding)("backslashreplace")
                 self._decoder = io.IncrementalNewlineDecoder(decoder, translate=True)
             # Truncating a log under a running server leaves a run of NULs.
             text = self._unfinished + self._decoder.decode(chunk).replace("\0", "")

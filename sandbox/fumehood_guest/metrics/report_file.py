@@ -5,11 +5,11 @@ import re
 from typing import Any, Final
 
 from fumehood_common.refusal import Refusal
+from fumehood_common.text import decode
 from fumehood_common.tree import Entry, Tree
 from fumehood_guest.metrics.answer import label
 from fumehood_guest.metrics.files import chunks
 from fumehood_guest.metrics.lighthouse import Report, dig, read_report
-from fumehood_guest.text import decode
 
 MAX_BYTES: Final = 12 << 20
 # Parsed, a value takes about a hundred bytes, however short its text.
@@ -57,7 +57,10 @@ def _read(tree: Tree, entry: Entry) -> str:
         raise Refusal("NO_DATA", "Empty.")
     if sum(map(data.count, b",[{")) > MAX_VALUES:
         raise Refusal("TOO_LARGE", f"It holds over {MAX_VALUES} JSON values, the limit.")
-    return decode(bytes(data)).content
+    text = decode(bytes(data))
+    if text.problem:
+        raise Refusal("FILE_READ_FAILED", text.problem)
+    return text.content
 
 
 def _parse(text: str) -> Any:

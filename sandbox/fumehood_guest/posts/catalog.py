@@ -5,13 +5,13 @@ from hashlib import sha256
 from typing import Final
 
 from fumehood_common.refusal import Refusal
+from fumehood_common.text import Text, decode
 from fumehood_common.tree import MAX_DEPTH, MAX_FILES, Entry
 from fumehood_guest.posts.flag import Flag
 from fumehood_guest.posts.header import body_start
 from fumehood_guest.posts.places import EXTENSIONS, Places
 from fumehood_guest.posts.post import MAX_PATH, Post, describe
 from fumehood_guest.site import Site
-from fumehood_guest.text import decode
 
 MAX_POST_BYTES: Final = 2 * 1024 * 1024
 
@@ -71,11 +71,13 @@ class Catalog:
         if old and old.digest == digest:
             return old
         text = decode(data)
-        post = describe(path, text.content, self._places, self._flag)
-        problem = post.problem
-        if text.encoding.lower() not in ("utf-8", "ascii"):
-            problem = f"The file is not UTF-8; it was read as {text.encoding}. {problem or ''}"
-        return post._replace(digest=digest, problem=problem)
+        try:
+            post = describe(path, text.content, self._places, self._flag)
+        except Exception as error:  # Whatever a parser makes of one post, the others are listed.
+            why = f"The header cannot be read ({type(error).__name__})."
+            post = Post(path, place.slug, place.locale, problem=why)
+        problem = " ".join(filter(None, (_encoding_problem(text), post.problem)))
+        return post._replace(digest=digest, problem=problem or None)
 
     def _files(self) -> Iterator[Entry]:
         """Unlike `Tree.walk`, goes on past a directory that cannot be read."""
@@ -99,3 +101,11 @@ class Catalog:
                     yield child
                 elif child.stamp not in ancestors:
                     pending.append((child.path, (*ancestors, child.stamp)))
+
+
+def _encoding_problem(text: Text) -> str | None:
+    if text.encoding != "utf-8" and not text.problem:
+        return f"The file is not UTF-8: its byte order mark says {text.encoding.upper()}."
+    if "\0" in text.content:
+        return "The file is not UTF-8: it has NUL bytes, as UTF-16 without a byte order mark has."
+    return text.problem

@@ -101,7 +101,7 @@ def test_a_discarded_draft_is_gone_for_the_agent_but_not_for_the_owner(site):
 def test_acceptance_writes_the_very_bytes_and_makes_it_a_post(site):
     content = post("Accepted").replace("\n", "\r\n")
     site.save("accepted", content)
-    assert site.cli("drafts", "accept", "en/accepted").exit_code == 0
+    assert site.cli("drafts", "accept", "en/accepted", "--yes").exit_code == 0
     assert (site.root / "content/posts/en/accepted.md").read_bytes() == content.encode()
     assert site.save("accepted")["error"] == "SLUG_TAKEN"
     assert "en/accepted" not in site.cli("drafts", "list").stdout
@@ -150,22 +150,22 @@ def test_an_edit_finds_its_post_in_another_unicode_form(site):
     base = site.ok("read_file", path=path)["sha256"]
     saved = site.ok("propose_edit", path=path, content=post("Güven", "New."), baseSha256=base)
     assert site.ok("read_file", path=path)["content"] == post("Güven", "New.")
-    assert site.cli("drafts", "accept", saved["name"]).exit_code == 0
+    assert site.cli("drafts", "accept", saved["name"], "--yes").exit_code == 0
     assert file.read_text() == post("Güven", "New.")
 
 
 def test_acceptance_never_replaces_the_owners_file_or_follows_a_link(site, tmp_path):
     site.save("clash")
     site.write("content/posts/en/clash.md", "the owner's")
-    assert "already exists" in site.cli("drafts", "accept", "en/clash").stderr
+    assert "already exists" in site.cli("drafts", "accept", "en/clash", "--yes").stderr
     assert on_disk(site, "clash") == "the owner's"
 
     site.save("linked", locale="tr")
     (site.root / "content/posts/tr").symlink_to(tmp_path)
-    assert "is a link" in site.cli("drafts", "accept", "tr/linked").stderr
+    assert "is a link" in site.cli("drafts", "accept", "tr/linked", "--yes").stderr
     assert list(tmp_path.iterdir()) == []
     (site.root / "content/posts/tr").unlink()
-    assert site.cli("drafts", "accept", "tr/linked").exit_code == 0
+    assert site.cli("drafts", "accept", "tr/linked", "--yes").exit_code == 0
 
 
 def test_code_is_marked_and_needs_the_owners_yes(site):
@@ -186,7 +186,7 @@ def test_an_agents_text_cannot_steer_the_owners_terminal(site):
     for command in (["drafts", "list"], ["drafts", "show", "en/escape"], ["audit", "list"]):
         assert not set(site.cli(*command).stdout) & set("\x1b\x07\r\u202e")
     assert "[red]x[/red]" in site.cli("drafts", "list").stdout
-    assert r"\x1b[2Jhidden\rshown" in site.cli("drafts", "show", "en/escape").stdout
+    assert "\\x1b[2Jhidden\\r" in site.cli("drafts", "show", "en/escape").stdout
 
 
 def test_the_list_says_whether_the_latest_revision_built(site):
@@ -264,12 +264,37 @@ def test_automatic_acceptance_leaves_what_the_owner_edited(automatic):
     assert on_disk(automatic, "edited") == post("Mine now")
 
 
+def test_discard_says_what_became_of_a_written_file(automatic):
+    def discard(slug):
+        return automatic.cli("drafts", "discard", f"en/{slug}").stdout.splitlines()
+
+    for slug in ("plain", "touched", "gone", "unapproved"):
+        assert automatic.save(slug)["state"] == "written"
+    assert discard("plain") == ["Discarded en/plain.", "Removed content/posts/en/plain.md."]
+    assert on_disk(automatic, "plain") is None
+
+    automatic.write("content/posts/en/touched.md", post("Mine"))
+    assert "not removed: content/posts/en/touched.md has changed" in discard("touched")[1]
+    assert on_disk(automatic, "touched") == post("Mine")
+
+    (automatic.root / "content/posts/en/gone.md").unlink()
+    assert "no longer exists" in discard("gone")[1]
+
+    automatic.set_policy(AUTOMATIC.replace('deny = ["private/"]', ""), approve=False)
+    try:
+        assert "not removed: no approved policy" in discard("unapproved")[1]
+    finally:
+        automatic.set_policy(AUTOMATIC)
+    assert on_disk(automatic, "unapproved") == flagged(post("unapproved"))
+    assert automatic.audit("--all")[-1]["arguments"]["fileRemoved"] is False
+
+
 def test_code_and_edits_wait_even_under_automatic_acceptance(automatic):
     automatic.save("grows", post())
     saved = automatic.save("grows", SHORTCODE)
     assert (saved["state"], on_disk(automatic, "grows")) == ("waiting", flagged(post()))
     assert "may hold code" in saved["warnings"][-1]
-    assert automatic.cli("drafts", "accept", "en/grows", "--allow-code").exit_code == 0
+    assert automatic.cli("drafts", "accept", "en/grows", "--yes", "--allow-code").exit_code == 0
     assert "readfile" in on_disk(automatic, "grows")
 
     path = "content/posts/en/taken.md"
@@ -292,7 +317,7 @@ def test_dated_names_and_bundles_place_a_draft_by_their_pattern(make_site):
     assert site.ok("get_post_list")["total"] == 1
     assert site.save("secrets", locale="tr")["error"] == "ACCESS_DENIED"
     site.save("paket", locale="tr")
-    site.cli("drafts", "accept", "tr/paket")
+    site.cli("drafts", "accept", "tr/paket", "--yes")
     assert (site.root / "bundles/paket/index.tr.md").read_text() == post("paket")
 
 

@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from fumehood.contract.builds import BuildResult
+from fumehood.contract.builds import BuildResult, BuiltDraft
 from fumehood.preview.blocked import MAX_LISTED, Blocked
-from fumehood.preview.choice import choose_build
+from fumehood.preview.choice import choose_build, draft_on_page
 from fumehood.preview.markup import disarm
 from fumehood.preview.server import PreviewServer
 from fumehood.preview.site import BuiltSite
@@ -234,6 +234,13 @@ def previewing(site, *options, **env):
             process.kill()
 
 
+def test_a_page_that_two_drafts_claim_shows_neither():
+    pages = {"a": "same.html", "b": "same.html", "c": "own.html"}
+    drafts = [BuiltDraft(slug=s, locale="en", revision=1, page=p) for s, p in pages.items()]
+    result = BuildResult(id="x", build="b", status="succeeded", drafts=drafts)
+    assert [draft_on_page(result, page) for page in ("same.html", "own.html")] == [None, drafts[2]]
+
+
 def test_the_command_opens_the_newest_draft_and_pins_what_was_seen(make_site):
     script = "mkdir out; for f in content/posts/en/*; do cp $f out/$(basename $f .md).html; done"
     build = shell_build("preview", script, inputs=["content"], output="out")
@@ -252,6 +259,9 @@ def test_the_command_opens_the_newest_draft_and_pins_what_was_seen(make_site):
         address = urlsplit(url)
         assert (address.hostname, address.path) == ("127.0.0.1", "/newer.html")
         assert "First wording." in fetch(address.port, address.path).text
+        fetch(address.port, "/older.html", "HEAD")
+        fetch(address.port, "/older.html", Sec_Fetch_Dest="iframe")
+        fetch(address.port, "/older.html", Sec_Purpose="prefetch")
         opened = site.root / "opened"
         wait_until(lambda: opened.exists() and opened.read_text() == url)
         report_path = fetch(address.port).headers["Content-Security-Policy"].split()[-1]
@@ -263,7 +273,7 @@ def test_the_command_opens_the_newest_draft_and_pins_what_was_seen(make_site):
     site.save("newer", post("The newer one", "Unseen wording."))
     assert "since you saw revision 2" in site.cli("drafts", "accept", "en/newer").stderr
     assert "since you saw revision 1" in site.cli("drafts", "accept", "en/unopened").stderr
-    assert site.cli("drafts", "accept", "en/older").exit_code == 0
+    assert "not seen revision 1" in site.cli("drafts", "accept", "en/older").stderr
 
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -167,7 +167,7 @@ def test_the_port_is_on_loopback_only(site):
 
 def test_an_accepted_draft_belongs_to_the_sites_owner(site, agent):
     path = agent.save("owned")["path"]
-    site.cli("drafts", "accept", "en/owned", check=True)
+    site.cli("drafts", "accept", "en/owned", "--yes", check=True)
     status = (site.root / "examples/blog" / path).stat()
     assert (status.st_uid, status.st_gid) == (OWNER, OWNER)
 

@@ -9,15 +9,42 @@ from typing import Any, Final
 
 import click
 
-# Control characters, and those that reorder or hide text.
-_UNSAFE: Final = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff]"
+# Control characters, and all that Unicode lets a terminal print as nothing or use to reorder text.
+_INVISIBLE: Final = (
+    r"\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f"
+    r"\u200b-\u200f\u2028-\u202e\u2060-\u206f\u3164\ud800-\udfff\ufe00-\ufe0f\ufeff\uffa0"
+    r"\ufff0-\ufffb\U00013430-\U0001343f\U0001bca0-\U0001bca3\U0001d173-\U0001d17a"
+    r"\U000e0000-\U000e0fff"
 )
+_EMOJI: Final = (
+    r"\xa9\xae\u203c\u2049\u2122\u2139\u2190-\u2bff\u3030\u303d\u3297\u3299\U0001f000-\U0001faff"
+)
+_JOINING_SCRIPTS: Final = r"\u0620-\u0dff\u1000-\u109f\u1780-\u17b3\u17b6-\u17ff"
+_FLAG_TAGS: Final = "|".join(
+    "".join(chr(0xE0000 + ord(letter)) for letter in f"{region}\x7f")
+    for region in ("gbeng", "gbsct", "gbwls")
+)
+# In these places an invisible character is ordinary spelling. None of them allows a run, which
+# could carry a hidden message.
+_SPELLING: Final = "|".join(
+    (
+        rf"(?<=[{_JOINING_SCRIPTS}])[\u200c\u200d]",  # As in Persian and Hindi.
+        rf"(?<=[{_EMOJI}\ufe0f])\u200d(?=[{_EMOJI}])",  # Several emoji as one.
+        rf"(?<=[{_EMOJI}])[\ufe0e\ufe0f]",  # A symbol in black or in colour.
+        r"(?<=[0-9#*])\ufe0f(?=\u20e3)",  # A keycap.
+        rf"(?<=\U0001f3f4)(?:{_FLAG_TAGS})",  # England, Scotland and Wales.
+    )
+)
+_UNSAFE: Final = re.compile(rf"(?=[{_INVISIBLE}])(?:(?P<spelling>{_SPELLING})|.)")
 
 
 def safe(text: object, lines: bool = False) -> str:
-    shown = _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+    shown = _escape_invisible(str(text), ascii)
     return shown if lines else shown.replace("\n", "\\n").replace("\t", " ")
+
+
+def _escape_invisible(text: str, quote: Callable[[str], str]) -> str:
+    return _UNSAFE.sub(lambda found: found["spelling"] or quote(found[0])[1:-1], text)
 
 
 def say(text: str = "", color: str | None = None) -> None:
@@ -26,7 +53,7 @@ def say(text: str = "", color: str | None = None) -> None:
 
 def print_json(value: object) -> None:
     text = json.dumps(value, ensure_ascii=False, indent=None)
-    click.echo(_UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+    click.echo(_escape_invisible(text, json.dumps))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

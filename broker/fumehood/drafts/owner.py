@@ -1,6 +1,7 @@
 """The owner's side of drafts. No agent can reach this."""
 
-from contextlib import suppress
+import hashlib
+from typing import NamedTuple
 
 from fumehood.drafts.site_file import NotAsExpected, SiteFile
 from fumehood.policy.approval import PolicyInForce
@@ -10,6 +11,14 @@ from fumehood.state.audit import AuditLog
 from fumehood.state.database import Database
 from fumehood.state.drafts import Draft, DraftStore
 from fumehood.state.runs import RunStore
+
+
+class Earlier(NamedTuple):
+    """The text that a diff starts from."""
+
+    text: str
+    gap: str | None = None
+    """Why a diff from it leaves some of the revision unseen, if it does."""
 
 
 class OwnerDrafts:
@@ -27,17 +36,33 @@ class OwnerDrafts:
             raise OwnerError(f"{name} has revisions 1 to {self.store.last_revision(latest)}.")
         return draft
 
-    def earlier_text(self, draft: Draft, revision: int | None) -> str:
+    def earlier(self, draft: Draft, revision: int | None) -> Earlier:
         """That revision; else the post that an edit would replace, or what was last shown."""
         if revision is None and draft.is_edit:
-            try:
-                return SiteFile(self._policy.get(), draft.path).read().decode(errors="replace")
-            except NotAsExpected as error:
-                raise OwnerError(f"{error}.") from error
-        if revision is None and draft.shown_revision == draft.revision:
-            revision = draft.revision - 1
-        revision = draft.shown_revision if revision is None else revision
-        return self.store.content(self.find(draft.name, revision)) if revision else ""
+            return self._edited_post(draft)
+        if revision is None:
+            revision = draft.revision - 1 if draft.is_seen else draft.shown_revision
+        if not revision:
+            return Earlier("")
+        other = self.find(draft.name, revision)
+        text = self.store.content(other)
+        if revision != draft.shown_revision:
+            return Earlier(text, f"revision {revision} is not the last that you saw")
+        # The same words may undo what the owner has changed in the post between the two.
+        if draft.is_edit and draft.base_sha256 != other.base_sha256:
+            return Earlier(text, f"the post has changed since revision {revision}")
+        return Earlier(text)
+
+    def _edited_post(self, draft: Draft) -> Earlier:
+        try:
+            data = SiteFile(self._policy.get(), draft.path).read()
+        except NotAsExpected as error:
+            raise OwnerError(f"{error}.") from error
+        # An invalid byte becomes a character that no draft can hold, so the diff shows it.
+        text = data.decode(errors="surrogateescape")
+        if hashlib.sha256(data).hexdigest() != draft.base_sha256:
+            return Earlier(text, f"{draft.path} has changed since the draft was saved")
+        return Earlier(text)
 
     def build_states(self, drafts: list[Draft]) -> dict[str, str]:
         """How the newest build that held each draft's latest revision ended."""
@@ -54,11 +79,6 @@ class OwnerDrafts:
         draft = self.find(name, revision)
         if not draft.is_open and revision is None:
             raise OwnerError(f"{name} was {draft.state}. To write it anyway, give its --revision.")
-        if revision is None and draft.shown_revision not in (None, draft.revision):
-            raise OwnerError(
-                f"{name} has changed since you saw revision {draft.shown_revision}. Read the "
-                f"latest with `fumehood drafts show {name}`, or choose one with --revision."
-            )
         return draft
 
     def accept(self, draft: Draft, allow_code: bool, chosen_as_latest: bool) -> None:
@@ -80,26 +100,55 @@ class OwnerDrafts:
             except NotAsExpected as error:
                 raise OwnerError(f"Nothing was written: {error}.") from error
             self.store.set_accepted(draft)
+            self.store.forget_shown(draft)
             self._record("drafts accept", draft, grants.sha256, allowCode=allow_code)
 
-    def discard(self, name: str) -> Draft:
+    def discard(self, name: str) -> tuple[Draft, str | None]:
+        """Returns the draft as it was, and why its file was not removed, if it has one."""
         grants = self._policy.get_or_none()
         with self._database.transaction(durable=True):
             draft = self.find(name)
             if not draft.is_open:
                 raise OwnerError(f"{name} was {draft.state} already.")
-            discard(self.store, grants, draft)
-            self._record("drafts discard", draft, grants.sha256 if grants else None)
-        return draft
+            why_left = discard(self.store, grants, draft)
+            # Not when the agent discards: it could then swap a revision that was read for another.
+            self.store.forget_shown(draft)
+            removed = bool(draft.own_file_sha256 and not why_left)
+            policy = grants.sha256 if grants else None
+            self._record("drafts discard", draft, policy, fileRemoved=removed)
+        return draft, why_left
 
     def _record(self, action: str, draft: Draft, policy: str | None, **more: object) -> None:
         arguments = {"name": draft.name, "revision": draft.revision, "sha256": draft.sha256}
         AuditLog(self._database).append_owner_action(action, arguments | more, policy)
 
 
-def discard(store: DraftStore, grants: Grants | None, draft: Draft) -> None:
-    """A file that Fumehood wrote goes too, unless the owner has edited it."""
-    if grants and draft.own_file_sha256:
-        with suppress(NotAsExpected):
-            SiteFile(grants, draft.path).remove(draft.own_file_sha256)
+def require_yes(draft: Draft, yes: bool) -> None:
+    """For the latest revision, when the owner has not named it and is not asked about it."""
+    if draft.is_seen:
+        return
+    read_it = f"Read it with `fumehood drafts show {draft.name}`"
+    if draft.shown_revision is not None:
+        raise OwnerError(
+            f"{draft.name} has changed since you saw revision {draft.shown_revision}, which --yes "
+            f"does not cover. {read_it}, or choose one with --revision."
+        )
+    if not yes:
+        raise OwnerError(
+            f"You have not seen revision {draft.revision} of {draft.name}, and there is no "
+            f"terminal to ask on. {read_it}, or pass --yes or --revision."
+        )
+
+
+def discard(store: DraftStore, grants: Grants | None, draft: Draft) -> str | None:
+    """A file that Fumehood wrote goes too. Returns why it did not, if so."""
     store.set_state(draft, "discarded")
+    if not draft.own_file_sha256:
+        return None
+    if not grants:
+        return f"no approved policy allows a change to {draft.path}"
+    try:
+        SiteFile(grants, draft.path).remove(draft.own_file_sha256)
+    except NotAsExpected as error:
+        return str(error)
+    return None

@@ -35,20 +35,27 @@ def choose_build(runs: RunStore, run_id: str | None) -> tuple[BuildResult, Archi
     return chosen.result, archive
 
 
-def mark_shown(
-    database: Database, result: BuildResult, page: str | None = None
-) -> list[tuple[BuiltDraft, int]]:
-    """Returns the build's drafts, the newest first, each with its latest revision."""
+def built_drafts(database: Database, result: BuildResult) -> list[tuple[BuiltDraft, int]]:
+    """The build's drafts, the newest first, each with its latest revision."""
     store, found = DraftStore(database), []
-    with database.transaction():
-        for built in result.drafts:
-            draft = store.get(built.locale, built.slug, built.revision)
-            if draft and (latest := store.get(built.locale, built.slug)):
-                # Only its page, once served, lets a revision succeed one that was read.
-                if (page and built.page == page) or draft.shown_revision is None:
-                    store.mark_shown(draft)
-                found.append((draft.time, built, latest.revision))
+    for built in result.drafts:
+        draft = store.get(built.locale, built.slug, built.revision)
+        if draft and (latest := store.get(built.locale, built.slug)):
+            found.append((draft.time, built, latest.revision))
     return [row[1:] for row in sorted(found, key=lambda row: -row[0])]
+
+
+def draft_on_page(result: BuildResult, page: str) -> BuiltDraft | None:
+    """None too if several drafts claim the page, since it shows only one of them."""
+    claims = [built for built in result.drafts if built.page == page]
+    return claims[0] if len(claims) == 1 else None
+
+
+def mark_shown(database: Database, built: BuiltDraft) -> None:
+    store = DraftStore(database)
+    with database.transaction():
+        if draft := store.get(built.locale, built.slug, built.revision):
+            store.mark_shown(draft)
 
 
 def _await_archive(runs: RunStore, run_id: str) -> Archive | None:

@@ -100,8 +100,7 @@ class _Request(BaseHTTPRequestHandler):
             # Always UTF-8 from here, so that the browser reads the text that was judged.
             text = self.server.site.localise(file.data.decode(errors="replace"))
             if kind == "text/html":
-                self.server.on_page(file.path)
-                return self._send_page(path, text)
+                return self._send_page(path, file.path, text)
             return self._send(HTTPStatus.OK, text, kind)
         # As a document, XML can hold tags in ways that disarm does not see.
         if kind.endswith("xml") and self.headers["Sec-Fetch-Mode"] == "navigate":
@@ -111,7 +110,7 @@ class _Request(BaseHTTPRequestHandler):
             kind = "text/plain"
         return self._send(HTTPStatus.OK, file.data, kind)
 
-    def _send_page(self, path: str, html: str) -> None:
+    def _send_page(self, path: str, page: str, html: str) -> None:
         # Generators write a redirect as a tiny page that refreshes, and no page may.
         for tag in tags(html, "meta") if len(html) < _REDIRECT_PAGE_BYTES else ():
             with suppress(ValueError):
@@ -119,7 +118,14 @@ class _Request(BaseHTTPRequestHandler):
                 file = None if target.netloc else self.server.site.find(target.path)
                 if file and file != self.server.site.find(path):
                     return self._redirect(self.server.site.address_of(file.path))
+        if self._is_for_the_window():
+            self.server.on_page(page)
         return self._send(HTTPStatus.OK, disarm(html, self.server.blocked.address), "text/html")
+
+    def _is_for_the_window(self) -> bool:
+        """Another page can load this one unseen: in a frame, as an image, or ahead of a click."""
+        is_document = self.headers.get("Sec-Fetch-Dest", "document") == "document"
+        return self.command == "GET" and is_document and "Sec-Purpose" not in self.headers
 
     def _redirect(self, path: str) -> None:
         self._send(HTTPStatus.FOUND, "", Location=f"http://{self.headers['Host']}/{path[1:]}")

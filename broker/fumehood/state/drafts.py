@@ -31,6 +31,7 @@ class Draft(NamedTuple):
     size: int
     state: State = "waiting"
     shown_revision: int | None = None
+    """The highest revision whose whole text or diff the owner was shown."""
     review_note: str | None = None
     """Not None once the agent has asked for a review of the latest revision."""
 
@@ -41,6 +42,10 @@ class Draft(NamedTuple):
     @property
     def is_open(self) -> bool:
         return self.state in ("waiting", "written")
+
+    @property
+    def is_seen(self) -> bool:
+        return self.shown_revision == self.revision
 
     @property
     def own_file_sha256(self) -> str | None:
@@ -107,6 +112,9 @@ class DraftStore:
 
     def mark_shown(self, draft: Draft) -> None:
         self._update(draft, "shown_revision", max(draft.revision, draft.shown_revision or 0))
+
+    def forget_shown(self, draft: Draft) -> None:
+        self._update(draft, "shown_revision", None)
 
     def mark_for_review(self, draft: Draft, note: str) -> None:
         self._update(draft, "review_note", note)

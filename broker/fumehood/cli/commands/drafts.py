@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from fumehood.cli.draft_text import print_diff, print_lines
 from fumehood.cli.options import state_of, with_json, with_project
 from fumehood.cli.output import print_json, print_table, safe, say
-from fumehood.project import Project
+from fumehood.project import OwnerError, Project
 from fumehood.state.drafts import Draft
-from fumehood_common.code_lines import MAX_CODE_LINES
 
 if TYPE_CHECKING:
-    from fumehood.drafts.owner import OwnerDrafts
+    from fumehood.drafts.owner import Earlier, OwnerDrafts
 
 with_name = click.argument("name", metavar="LOCALE/SLUG")
 with_revision = click.option("--revision", type=click.IntRange(1, 2**31), help="Not the latest.")
@@ -84,44 +84,49 @@ def show(
     """
     with _owner(project) as owner:
         draft = owner.find(name, revision)
-        content = owner.store.content(draft)
-        as_diff = diff or against or (draft.is_edit and draft.is_open and not whole)
-        earlier = owner.earlier_text(draft, against) if as_diff and not as_json else None
-        # A diff from a revision that the owner has not read leaves some of this one unread.
-        if earlier is None or against in (None, draft.shown_revision):
+        if as_json:
+            print_json(_facts(draft) | {"content": owner.store.content(draft)})
             owner.store.mark_shown(draft)
-    if as_json:
-        print_json(_facts(draft) | {"content": content})
-        return
-    click.secho(safe(f"{draft.name}, revision {draft.revision}, {_state(draft)}"), bold=True)
-    click.echo(safe(f"{draft.path}, saved by {draft.caller} at {_time(draft)}"))
-    if draft.review_note:
-        click.echo(f"The agent's note: {safe(draft.review_note)}")
-    click.echo()
-    if earlier is None:
-        _print_lines(draft, content)
-    else:
-        _print_diff(earlier, content)
-        _print_lines(draft, content, only_code=True)
+        elif diff or against or (draft.is_edit and draft.is_open and not whole):
+            _show(owner, draft, owner.earlier(draft, against))
+        else:
+            _show(owner, draft, None)
 
 
 @command.command()
 @with_name
 @with_project
 @with_revision
+@click.option("--yes", "-y", is_flag=True, help="Accept a draft that you have not seen, unasked.")
 @click.option("--allow-code", is_flag=True, help="Accept lines that may hold code, without asking.")
-def accept(project: Project, name: str, revision: int | None, allow_code: bool) -> None:
+def accept(project: Project, name: str, revision: int | None, yes: bool, allow_code: bool) -> None:
     """Write a draft to the site.
 
-    It is refused if the draft has changed since you last saw it, unless you name a revision.
+    A revision that you have not seen is shown first, and you are asked. Without a terminal it
+    needs --yes or --revision. If you saw an earlier revision, --yes is not enough.
     """
+    from fumehood.drafts.owner import require_yes
+
     with _owner(project) as owner:
         draft = owner.to_accept(name, revision)
-        if draft.code_lines and not allow_code and sys.stdin.isatty():
-            _print_lines(draft, owner.store.content(draft), only_code=True)
-            allow_code = click.confirm(
-                "The site's own build may run these lines. Accept?", abort=True
-            )
+        can_ask = sys.stdin.isatty() and sys.stdout.isatty()
+        asks_about_text = can_ask and not yes and not draft.is_seen
+        if asks_about_text:
+            earlier = owner.earlier(draft, None) if draft.is_edit else None
+            if earlier and earlier.gap:
+                raise OwnerError(f"Nothing was written: {earlier.gap}.")
+            _show(owner, draft, earlier)
+            click.echo()
+        elif revision is None:
+            require_yes(draft, yes)
+        if can_ask and draft.code_lines and not allow_code:
+            # Again after a whole text, in which they may have scrolled out of sight.
+            if not (asks_about_text and draft.is_edit):
+                print_lines(owner.store.content(draft), draft.code_lines, only_code=True)
+            question = "The site's own build may run these lines. Accept?"
+            allow_code = click.confirm(question, abort=True)
+        elif asks_about_text:
+            click.confirm(safe(f"Accept revision {draft.revision} of {draft.name}?"), abort=True)
         owner.accept(draft, allow_code, chosen_as_latest=revision is None)
         dropped = owner.store.last_revision(draft) - draft.revision
     say(f"Wrote revision {draft.revision} of {draft.name} to {draft.path}.")
@@ -135,7 +140,12 @@ def accept(project: Project, name: str, revision: int | None, allow_code: bool) 
 def discard(project: Project, name: str) -> None:
     """Drop a draft. `show` still has its revisions."""
     with _owner(project) as owner:
-        say(f"Discarded {owner.discard(name).name}.")
+        draft, why_left = owner.discard(name)
+    say(f"Discarded {draft.name}.")
+    if why_left:
+        say(f"Its file was not removed: {why_left}.", "yellow")
+    elif draft.own_file_sha256:
+        say(f"Removed {draft.path}.")
 
 
 @contextmanager
@@ -144,6 +154,23 @@ def _owner(project: Project) -> Generator["OwnerDrafts"]:
 
     with state_of(project) as database:
         yield OwnerDrafts(project, database)
+
+
+def _show(owner: "OwnerDrafts", draft: Draft, earlier: "Earlier | None") -> None:
+    content = owner.store.content(draft)
+    click.secho(safe(f"{draft.name}, revision {draft.revision}, {_state(draft)}"), bold=True)
+    click.echo(safe(f"{draft.path}, saved by {draft.caller} at {_time(draft)}"))
+    if draft.review_note:
+        click.echo(f"The agent's note: {safe(draft.review_note)}")
+    click.echo()
+    if earlier:
+        print_diff(earlier.text, content)
+    print_lines(content, draft.code_lines, only_code=earlier is not None)
+    # Last, so that output which broke off does not count.
+    if not (earlier and earlier.gap):
+        owner.store.mark_shown(draft)
+    elif draft.is_open and not draft.is_seen:
+        say(safe(f"This does not count as seeing revision {draft.revision}: {earlier.gap}."))
 
 
 def _facts(draft: Draft) -> dict[str, Any]:
@@ -171,26 +198,3 @@ def _state(draft: Draft) -> str:
 
 def _time(draft: Draft) -> str:
     return datetime.fromtimestamp(draft.time, UTC).isoformat(timespec="seconds")
-
-
-def _lines(text: str) -> list[str]:
-    return text.replace("\r\n", "\n").removesuffix("\n").split("\n")
-
-
-def _print_lines(draft: Draft, content: str, only_code: bool = False) -> None:
-    code_lines, lines = draft.code_lines, _lines(content)
-    if len(code_lines) >= MAX_CODE_LINES:
-        code_lines |= dict.fromkeys(range(max(code_lines) + 1, len(lines) + 1), "not checked")
-    for number, line in enumerate(lines, 1):
-        if number in code_lines:
-            say(f"{number:>4} ! {line}    <- may be code: {code_lines[number]}", "yellow")
-        elif not only_code:
-            say(f"{number:>4}   {line}")
-
-
-def _print_diff(earlier: str, content: str) -> None:
-    from difflib import unified_diff
-
-    lines = list(unified_diff(_lines(earlier), _lines(content), "before", "draft", lineterm=""))
-    for line in lines or ["Nothing has changed."]:
-        say(line, {"+": "green", "-": "red", "@": "cyan"}.get(line[0]))

@@ -35,7 +35,7 @@ def command(
     fumehood preview --no-open --port 8000
     """
     from fumehood.preview.blocked import Blocked
-    from fumehood.preview.choice import choose_build, mark_shown
+    from fumehood.preview.choice import built_drafts, choose_build, draft_on_page, mark_shown
     from fumehood.preview.server import PreviewServer
     from fumehood.preview.site import BuiltSite
     from fumehood.state.runs import RunStore
@@ -48,12 +48,12 @@ def command(
         except OSError as error:
             why = f"The preview cannot listen on {listen}:{port}: {error.strerror}."
             raise OwnerError(f"{why} Try another --port.") from error
-        drafts = mark_shown(database, result)
+        drafts = built_drafts(database, result)
 
     def mark_page_shown(page: str) -> None:
-        if any(draft.page == page for draft in result.drafts):
+        if built := draft_on_page(result, page):
             with state_of(project) as database:
-                mark_shown(database, result, page)
+                mark_shown(database, built)
 
     server.on_page = mark_page_shown
     with server, suppress(KeyboardInterrupt):

@@ -177,6 +177,12 @@ def test_a_parser_that_fails_on_one_post_hides_no_other(blog, monkeypatch):
     assert [problem["path"] for problem in blog.page()["problems"]] == ["content/en/odd.md"]
 
 
+def test_a_field_name_that_is_not_unicode_stops_no_save(blog):
+    blog.write("en/odd.md", '{"title": "Odd", "a\\ud800": 1}\n')
+    warnings = blog.check('{"title": "New"}\n')["warnings"]
+    assert warnings == ["The header lacks what all the site's posts have: a?."]
+
+
 def test_only_changed_files_are_read_again(blog, monkeypatch):
     blog.post("en/a.md", title="One")
     blog.post("en/b.md")

@@ -10,7 +10,7 @@ from fumehood_common.tree import MAX_DEPTH, MAX_FILES, Entry
 from fumehood_guest.posts.flag import Flag
 from fumehood_guest.posts.header import body_start
 from fumehood_guest.posts.places import EXTENSIONS, Places
-from fumehood_guest.posts.post import MAX_PATH, Post, describe
+from fumehood_guest.posts.post import MAX_PATH, Post, describe, printable
 from fumehood_guest.site import Site
 
 MAX_POST_BYTES: Final = 2 * 1024 * 1024
@@ -76,6 +76,9 @@ class Catalog:
         except Exception as error:  # Whatever a parser makes of one post, the others are listed.
             why = f"The header cannot be read ({type(error).__name__})."
             post = Post(path, place.slug, place.locale, problem=why)
+        # A JSON escape can make a lone surrogate, and warnings on other drafts quote these names.
+        if not all(map(str.isascii, post.names)):
+            post = post._replace(names=tuple(map(printable, post.names)))
         problem = " ".join(filter(None, (_encoding_problem(text), post.problem)))
         return post._replace(digest=digest, problem=problem or None)
 

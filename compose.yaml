@@ -57,7 +57,8 @@ services:
         exec fumehood broker run --http-socket /run/fumehood/broker.sock
     # Root, to use the engine's socket and to read and write the site whoever owns it.
     user: "0:0"
-    cap_add: [CHOWN, DAC_OVERRIDE, FOWNER]
+    # LEASE lets it ask whether a file that it would replace is open for writing.
+    cap_add: [CHOWN, DAC_OVERRIDE, FOWNER, LEASE]
     network_mode: ${FUMEHOOD_BROKER_NETWORK:-none}
     working_dir: *site
     environment:

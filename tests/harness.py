@@ -17,6 +17,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from fumehood import launcher
+from fumehood.broker_files import running_broker
 from fumehood.cli import fumehood
 from fumehood.contract.link import MAX_REPLY_BYTES, encode_request
 from fumehood.engine_record import record_engine
@@ -199,7 +200,7 @@ class Site(Caller):
 
     @property
     def broker(self):
-        return launcher.running_broker(self.project)
+        return running_broker(self.project)
 
     def close(self):
         self.cli("broker", "stop")

@@ -2,8 +2,18 @@
 
 import asyncio
 import selectors
+from collections.abc import Coroutine
+from typing import Any, TypeVar
 
 from fumehood.contract.clock import TICK_SECONDS, AwakeClock
+
+T = TypeVar("T")
+
+
+def run(work: Coroutine[Any, Any, T]) -> T:
+    """Like `asyncio.run`, on that loop."""
+    with asyncio.Runner(loop_factory=AwakeLoop) as runner:
+        return runner.run(work)
 
 
 class AwakeLoop(asyncio.SelectorEventLoop):

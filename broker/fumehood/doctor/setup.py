@@ -1,6 +1,5 @@
 """Whether policy, state, engine and images are in order."""
 
-import asyncio
 import json
 import os
 import shutil
@@ -15,6 +14,7 @@ from typing import Final
 
 from fumehood.builds.pairs import Pairs
 from fumehood.bundle import GUEST_IMAGE, image_tag
+from fumehood.contract import event_loop
 from fumehood.doctor.check import Check, passed_if
 from fumehood.engine_record import recorded_socket
 from fumehood.policy.approval import NotApproved, PolicyInForce, approved, load
@@ -86,7 +86,7 @@ def check_state(project: Project) -> Check:
 
 
 def check_engine(project: Project, grants: Grants | None) -> list[Check]:
-    return asyncio.run(_check_engine(Sandboxes(project), grants))
+    return event_loop.run(_check_engine(Sandboxes(project), grants))
 
 
 def check_confinement(project: Project) -> Check:

@@ -7,6 +7,7 @@ from fumehood.drafts.site_file import NotAsExpected, SiteFile
 from fumehood.policy.approval import PolicyInForce
 from fumehood.policy.grants import Grants
 from fumehood.project import OwnerError, Project
+from fumehood.review.kept_out import gaps, survey_builds
 from fumehood.state.audit import AuditLog
 from fumehood.state.database import Database
 from fumehood.state.drafts import Draft, DraftStore
@@ -26,7 +27,7 @@ class OwnerDrafts:
         self.store = DraftStore(database)
         self._database = database
         self._runs = RunStore(database, project.archives)
-        self._policy = PolicyInForce(project)
+        self._policy = PolicyInForce(project, search=True)
 
     def find(self, name: str, revision: int | None = None) -> Draft:
         locale, _, slug = name.partition("/")
@@ -72,8 +73,15 @@ class OwnerDrafts:
             for built in run.result.drafts:
                 if name := wanted.get((built.locale, built.slug, built.revision)):
                     has_no_page = run.result.status == "succeeded" and not built.page
-                    states.setdefault(name, "no page" if has_no_page else run.result.status)
+                    state = "no page" if has_no_page else run.result.status
+                    states.setdefault(name, state + ", incomplete" * bool(run.result.incomplete))
         return states
+
+    def gaps(self) -> list[str]:
+        """What makes builds incomplete, and so limits what a draft's build has shown."""
+        if not (grants := self._policy.get_or_none()):
+            return []
+        return [finding.message for finding in gaps(grants, survey_builds(grants))]
 
     def to_accept(self, name: str, revision: int | None) -> Draft:
         draft = self.find(name, revision)

@@ -1,6 +1,7 @@
 """The owner's yes to a policy, kept outside the repository, and the policy that is in force."""
 
 import base64
+import fcntl
 import hashlib
 import json
 import os
@@ -8,8 +9,6 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 from typing import Any, Final, NamedTuple
-
-from filelock import FileLock
 
 from fumehood.engine_record import recorded_socket
 from fumehood.policy.compare import changes, returned
@@ -137,7 +136,8 @@ class PolicyInForce:
             load(self._project, source, ignore_files=IgnoreFiles(search=False))
             raise NotApproved("The policy has not been approved.")
         # The owner's commands note what is in force too, and no such note may be lost.
-        with FileLock(self._project.directory / "in-force.lock"):
+        with open(self._project.directory / "in-force.lock", "wb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
             grants = self._load(source)
             self._versions = [versions[0], version_of(self._records[1])]
         self._grants, self._must_search = grants, False

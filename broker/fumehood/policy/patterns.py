@@ -43,7 +43,7 @@ _BY_PRODUCTS: Final = (
     ".jekyll-metadata",
 )
 BUILT_IN_DENY: Final = {
-    Cause.DENIED: (".git", ".hg", ".svn", ".jj", "*.fumehood-partial"),
+    Cause.DENIED: (".git", ".hg", ".svn", ".jj", "*.fumehood-*"),
     Cause.ENV_FILE: (".env*",),
     Cause.BY_PRODUCT: _BY_PRODUCTS,
     Cause.SECRET_NAME: _SECRET_NAMES,

@@ -20,8 +20,12 @@ _FIXES: Final = {
 }
 
 
+def survey_builds(grants: Grants) -> Reach:
+    return survey(grants, [("builds", name, "inputs") for name in grants.inputs])
+
+
 def kept_out_of_builds(grants: Grants) -> list[Finding]:
-    reach = survey(grants, [("builds", name, "inputs") for name in grants.inputs])
+    reach = survey_builds(grants)
     return [*gaps(grants, reach), *tracked_but_hidden(grants, reach)]
 
 

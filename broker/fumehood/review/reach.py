@@ -68,7 +68,10 @@ def _walk(
 def host_path(grants: Grants, path: str) -> str:
     """Takes a path as the agent would write it, or as the shell completed it."""
     in_site = os.path.join(grants.root, normalize(path) or path.lstrip("/"))
-    on_host = os.path.realpath(path)
+    try:
+        on_host = os.path.realpath(path)
+    except FileNotFoundError:  # The working directory has been deleted.
+        return os.path.realpath(in_site)
     is_hosts = os.path.lexists(path) or (os.path.isabs(path) and is_within(on_host, grants.root))
     return on_host if is_hosts and not os.path.lexists(in_site) else os.path.realpath(in_site)
 

@@ -4,7 +4,6 @@ The policy may be a stranger's and unapproved. So it chooses no image, command o
 cannot aim the scan beyond its own repository and the paths that the owner has approved.
 """
 
-import asyncio
 import os
 import tempfile
 from collections import defaultdict
@@ -14,6 +13,7 @@ from typing import Final, NamedTuple
 
 from pydantic import Field, NonNegativeInt
 
+from fumehood.contract import event_loop
 from fumehood.contract.model import Result
 from fumehood.engine_record import record_engine, recorded_socket
 from fumehood.policy import approval
@@ -76,7 +76,7 @@ def scan(
                 record_engine(project)
                 # This refuses a mount that holds that engine.
                 approval.load(project, grants.source, ignore_files=IgnoreFiles(search=False))
-            hits, unscanned = asyncio.run(_scan(project, trusted, view, reach))
+            hits, unscanned = event_loop.run(_scan(project, trusted, view, reach))
     except EngineUnreachable:
         return [], [f"{_NOT_SCANNED}: no container engine answers. Start Docker."]
     except ImageMissing as missing:

@@ -15,6 +15,7 @@ from fumehood.state.drafts import Draft
 if TYPE_CHECKING:
     from fumehood.drafts.owner import Earlier, OwnerDrafts
 
+_GAPS_SHOWN = 10
 with_name = click.argument("name", metavar="LOCALE/SLUG")
 with_revision = click.option("--revision", type=click.IntRange(1, 2**31), help="Not the latest.")
 
@@ -85,7 +86,9 @@ def show(
     with _owner(project) as owner:
         draft = owner.find(name, revision)
         if as_json:
-            print_json(_facts(draft) | {"content": owner.store.content(draft)})
+            print_json(
+                _facts(draft) | {"content": owner.store.content(draft), "keptOut": owner.gaps()}
+            )
             owner.store.mark_shown(draft)
         elif diff or against or (draft.is_edit and draft.is_open and not whole):
             _show(owner, draft, owner.earlier(draft, against))
@@ -166,6 +169,8 @@ def _show(owner: "OwnerDrafts", draft: Draft, earlier: "Earlier | None") -> None
     if earlier:
         print_diff(earlier.text, content)
     print_lines(content, draft.code_lines, only_code=earlier is not None)
+    for gap in owner.gaps()[:_GAPS_SHOWN]:
+        say(safe(gap), "yellow")
     # Last, so that output which broke off does not count.
     if not (earlier and earlier.gap):
         owner.store.mark_shown(draft)

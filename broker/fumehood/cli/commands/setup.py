@@ -49,12 +49,12 @@ def command(
     fumehood setup
     fumehood setup --host-network --ca-bundle company.pem
     """
-    import asyncio
     import sys
 
     from fumehood.builds.prepare import Reach, prepare
     from fumehood.bundle import GUEST_IMAGE
     from fumehood.cli.commands.policy import print_findings
+    from fumehood.contract import event_loop
     from fumehood.drafts.review import store_webhook
     from fumehood.engine_record import record_engine, recorded_cluster
     from fumehood.policy.approval import PolicyInForce
@@ -77,7 +77,7 @@ def command(
         with working(f"Preparing the dependencies of {name}") as progress:
             announce = partial(_announce_prepare, project, grants.sha256, name)
             reach = Reach(host_network, ca_bundle)
-            done = asyncio.run(prepare(project, grants, name, reach, progress, announce))
+            done = event_loop.run(prepare(project, grants, name, reach, progress, announce))
         say(f"The dependencies of {name} {'are prepared' if done else 'were up to date'}.")
     if grants.policy.review.webhook and (webhook_url or not project.webhook.exists()):
         if not webhook_url and not sys.stdin.isatty():

@@ -18,7 +18,7 @@ import peers
 import policy_review
 import timing
 from clients import FUMEHOOD, Stdio, run
-from fumehood.launcher import running_broker
+from fumehood.broker_files import running_broker
 from fumehood.project import Project
 from fumehood.state.audit import AuditLog, new_record
 from fumehood.state.database import open_database

@@ -77,10 +77,11 @@ def test_the_audit_chain_verifies_and_goes_on(site):
     assert verified() == (True, AUDIT_RECORDS + 1)
 
 
-def test_the_builds_result_and_output_open(site):
+def test_the_builds_result_and_output_open_for_the_owner(site):
     with closing(open_database(site.project)) as database:
         result, archive = choose_build(RunStore(database, site.project.archives), None)
     assert (result.id, result.status, result.log_tail) == (BUILD_ID, "succeeded", "built\n")
     assert [draft.page for draft in result.drafts] == ["cay.html", "code.html", "old.html"]
     assert "İnce belli." in archive.get("cay.html").data.decode()
-    assert site.ok("get_build_result", id=BUILD_ID)["status"] == "succeeded"
+    # That build could see files which are now out of reach, so only the owner still gets it.
+    assert "could see other files" in site.call("get_build_result", id=BUILD_ID)["message"]

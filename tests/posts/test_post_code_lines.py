@@ -73,7 +73,15 @@ def test_an_ordinary_post_has_none(ending):
         *("[a](\njavascript:b)", "> [a]:\n> javascript:b", "[a](java\nscript:b)"),
         *("a\n{: onclick='b'}", "# a {onclick=b}", "{::nomarkdown}", "{process.exit()}"),
         *(".. raw:: html", "- .. include:: a", ":ref:`a`", '--8<-- "a"', "::: os", "/// html | a"),
-        *("{!a!}", "[a]({static}/a)", "```python exec=on", "```{r}", "a\u2028b", "a\x1b[8m"),
+        *(
+            "{!a!}",
+            "[a](|tag|a)",
+            "[a]({static}/a)",
+            "```python exec=on",
+            "```{r}",
+            "a\u2028b",
+            "a\x1b[8m",
+        ),
         *("import a from 'b'", "import a", "import {a} from 'b'", "export const a = b()"),
         # Literal code to one parser, and live to another.
         *("```\n{{ a }}", "`{% a %}`", "```\n--8<-- 'a'", "```\n<script>", "    <script>"),
@@ -132,6 +140,9 @@ def test_some_text_is_code_only_in_its_own_format(extension, body):
         *("url: /", "cover: ../../.env", 'note: "\\x7b\\x7b a }}"', 'note: "\\u003cscript>"'),
         *("link: ' JavaScript:a'", "a:\n- b: <script>", "note: 'a\" onload=\"b'", "# {{ a }}"),
         *("---a: b", "categories: ../a.png", "permalink:\n  build: /sw.js"),
+        *("override:permalink: /sw.js", ":published: true", "_status: a", "permalink: /index"),
+        *("permalink: /a/index", "url: /INDEX.html", "permalink: /404.html", "slug: index"),
+        'note: "a\\u202eb"',
     ],
 )
 def test_header_fields_that_run_or_reach_out(field):
@@ -150,16 +161,89 @@ def test_a_field_that_only_pelican_sees():
     assert marked("Title: A\n \tB\nSave_as: a\n") == [3]
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "A.\n\n<!--more-->```\n\n```\n<script>\n```",
+        "A.\n\nB <!-- more --> ~~~\n\n~~~\n<script>\n~~~",
+        "A.\n\n```\n<script>\n<!--more-->\n```",
+        "A.\n\n```\n<script>\n<!-- excerpt-end -->\n```",
+        "A `<script> <!--more--> b`",
+        "A `<script> --- b`",
+        "```html\n<script>\n\n</p>\n```",
+        "\n\nA line.\n```html\n<script>\n\n</p>\n```",
+        "A.\r\n\r\n```html\n<script>\n\n</p>\n```",
+        "A.\n\n```\n[a]: <script>\n```",
+        "A.\n\n```\n[\n<script>\n]: a\n```",
+    ],
+)
+def test_literal_code_that_an_excerpt_makes_live_is_marked(body):
+    assert body[: body.index("<script>")].count("\n") + 1 in marked_in_body(body)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "A.\n\n```html\n<script>\n\n</script>\n```",
+        "```html\n<script>\n```\n\nA.",
+        "A.<!--more-->\n\n```\n<script>\n```",
+        "See [this][1] and `<script>`.",
+    ],
+)
+def test_literal_code_that_no_excerpt_cuts_is_not(body):
+    assert marked_in_body(body) == []
+
+
+ENGLAND = "\U0001f3f4\U000e0067\U000e0062\U000e0065\U000e006e\U000e0067\U000e007f"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"a{chr(code)}b" for code in (0xE0041, 0x202A, 0x202E, 0x2066, 0x200F, 0x61C, 0x200B)),
+        *(f"a{chr(code)}b" for code in (0x200C, 0x200D, 0xFE0F, 0xFEFF, 0x3164, 0xE0100)),
+        *("\U0001f3f4\U000e0068\U000e0069\U000e007f", f"{ENGLAND}\U000e0041", "☕\ufe0f\ufe0f"),
+        "می\u200c\u200c\u200cخواهم",
+    ],
+    ids=ascii,
+)
+def test_invisible_characters_are_marked_even_in_a_fence(text):
+    assert marked_in_body(f"{text}\n\n```\n{text}\n```") == [1, 4]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("👩\u200d👩\u200d👧", "👩🏽\u200d💻", "🏳\ufe0f\u200d🌈", "❤\ufe0f", "1\ufe0f\u20e3"),
+        *(ENGLAND, "می\u200cخواهم", "क्\u200dष", "Donau\xaddampfer"),
+    ],
+    ids=ascii,
+)
+def test_those_of_ordinary_writing_are_not(text):
+    assert marked(f"\ufeff---\ntitle: {text}\n---\n{text}\n") == []
+
+
+def test_marks_are_numbered_by_every_line_end():
+    assert marked_in_body("a\r\nb\rc\rd\n<script>")[-1] == 5
+
+
 def test_at_most_two_hundred_lines():
     assert marked_in_body("<b>\n" * 300) == list(range(1, 201))
 
 
 @pytest.mark.parametrize(
-    "unit", [*" `<:[\n", " `a", "](", ".. ", "&#1", "<a", "```a\n", "<a a=", "a\n", "é"]
+    "unit",
+    [
+        *(*" `<:[\n", " `a", "](", ".. ", "&#1", "<a", "```a\n", "<a a=", "a\n", "é", "[\n", "!["),
+        *("<b>\n", "<x></x>", "{% a %}\n", "::: a\n", "<!--a", "{a", "a\n\n", "\u200c", "]["),
+    ],
 )
 @pytest.mark.timeout(30)
 def test_a_huge_draft_is_judged(blog, unit):
-    assert blog.check(HEADER + unit * (128 * 1024 // len(unit)))["title"] == "A"
+    text = HEADER + unit * (128 * 1024 // len(unit))
+    assert blog.check(text, set_flag=True)["title"] == "A"
+    blog.write("en/old.md", text + "<b>")
+    assert blog.posts.check_edit("content/en/old.md", text + "<i>")["title"] == "A"
 
 
 PIECES = ["\n", "\n\n", "```", "\n```\n", "~~~", "`", " `", " ", "    ", "- ", "> ", "\\", "a"]

@@ -15,6 +15,7 @@ def test_a_sound_draft(blog):
         "title": "New",
         "flagged": None,
         "codeLines": [],
+        "obstacles": [],
         "holders": [],
         "similar": [],
         "warnings": [],
@@ -80,14 +81,12 @@ def test_warns_of_fields_that_every_post_has(blog):
     assert blog.check(draft("coverImage: c.png"))["warnings"] == []
 
 
-def test_a_foreign_header_format_is_not_trusted_to_hide_a_post(blog):
+def test_warns_of_a_foreign_header_format(blog):
     blog.post("en/a.md")
     content = '+++\ntitle = "New"\n+++\n'
     assert "The header is TOML" in blog.check(content)["warnings"][0]
-    assert blog.check(content)["codeLines"] == []
-    assert blog.check(content, set_flag=True)["codeLines"][0]["line"] == 1
     blog.write("en/b.md", content)
-    assert blog.check(content, set_flag=True)["codeLines"] == []
+    assert blog.check(content)["warnings"] == []
 
 
 def test_code_lines_count_in_the_flagged_text(blog):
@@ -121,3 +120,19 @@ def test_only_a_post_on_disk_can_be_edited(blog, name):
     with pytest.raises(Refusal) as refusal:
         blog.posts.check_edit(f"content/en/{name}", draft())
     assert refusal.value.code == "NOT_FOUND"
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (draft().encode() + "Çay".encode() + b"\x92s\n", "byte 0x92 on line 5"),
+        (draft("note: 茶").encode("gbk"), "byte 0xb2 on line 3"),
+        (draft().encode("utf-16"), "byte 0xff on line 1"),
+    ],
+)
+def test_a_post_that_is_not_utf8_cannot_be_edited(blog, data, cause):
+    blog.write("en/old.md", data)
+    with pytest.raises(Refusal, match=rf"not valid UTF-8 \({cause}\)"):
+        blog.posts.check_edit("content/en/old.md", draft())
+    blog.write("en/old.md", "\ufeff" + draft("note: Çay’s 茶"))
+    assert blog.posts.check_edit("content/en/old.md", draft())["title"] == "New"

@@ -34,6 +34,11 @@ class _CodeLine(Result):
     kind: posts.Short
 
 
+class _Obstacle(Result):
+    line: int
+    cause: posts.Short
+
+
 class _Holder(Result):
     path: SitePath
     sha256: Sha256 | None
@@ -50,6 +55,8 @@ class _CheckedDraft(_Checked):
     day: str | None = Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$")
     flagged: str | None = Field(max_length=2 * posts.MAX_DRAFT_BYTES)
     holders: list[_Holder]
+    obstacles: list[_Obstacle] = Field(max_length=20)
+    """What keeps the draft from being written at once."""
 
 
 class _CheckedEdit(_Checked):
@@ -82,16 +89,20 @@ class Drafts:
             path = fixed or section.path(args.locale, args.slug, day)
             if refusal := decide_path(call.grants, path).refusal:
                 raise refusal
-            base = _replaceable(checked.holders, own, path, is_automatic)
-            at_once = is_automatic and not checked.code_lines
+            written = own.own_file_sha256 if own else None
+            if own and is_automatic and await self._was_written_unrecorded(call, own, checked):
+                written = own.sha256
+            base = _replaceable(checked.holders, written, path)
             content = checked.flagged or args.content
             draft = _revision(call, args.locale, args.slug, path, content, base, checked)
             draft = self._add(draft, content)
-            if at_once and checked.flagged:
+            if is_automatic and checked.flagged and not checked.obstacles:
                 draft = self._write(call.grants, draft, content, checked.warnings)
-            elif is_automatic:
-                lines = ", ".join(str(code.line) for code in checked.code_lines[:10])
-                checked.warnings.append(f"It waits for the owner: line {lines} may hold code.")
+            elif draft.state != "written":
+                checked.warnings.extend(
+                    f"It waits for the owner. Line {obstacle.line}: {obstacle.cause}."
+                    for obstacle in checked.obstacles
+                )
             return _saved(draft, checked)
 
     async def propose_edit(self, call: Call, args: posts.ProposeEditArguments) -> posts.SavedDraft:
@@ -149,6 +160,20 @@ class Drafts:
             raise Refusal("SLUG_TAKEN", f"Another caller has a draft {draft.name}.")
         return draft if draft and draft.is_open else None
 
+    async def _was_written_unrecorded(self, call: Call, own: Draft, checked: _CheckedDraft) -> bool:
+        """Whether a crash came between the write of a revision and the record of that write.
+
+        A revision that is not plain was never written by Fumehood, so a copy is the owner's.
+        """
+        on_disk = {(holder.path, holder.sha256) for holder in checked.holders}
+        if own.state != "waiting" or (own.path, own.sha256) not in on_disk:
+            return False
+        content = self._store.content(own)
+        place = {"locale": own.locale, "slug": own.slug, "path": own.path}
+        fields = {**place, "content": content, "set_flag": True}
+        earlier = await self._reader.ask(call, "check_draft", _CheckedDraft, fields)
+        return earlier.flagged == content and not earlier.obstacles
+
     def _add(self, draft: Draft, content: str) -> Draft:
         with self._database.transaction(durable=True):
             last = self._store.get(draft.locale, draft.slug)
@@ -187,15 +212,10 @@ class Drafts:
         return draft._replace(state="written")
 
 
-def _replaceable(
-    holders: list[_Holder], own: Draft | None, path: str, is_automatic: bool
-) -> str | None:
+def _replaceable(holders: list[_Holder], written_sha256: str | None, path: str) -> str | None:
     """The hash of the file at the draft's place, if that is one that this draft wrote itself."""
-    ours = {own.own_file_sha256} - {None} if own else set()
-    if own and is_automatic and not own.code_lines:
-        ours.add(own.sha256)  # A crash may have come between the write and its record.
     for holder in holders:
-        if holder.path != path or holder.sha256 not in ours:
+        if not written_sha256 or (holder.path, holder.sha256) != (path, written_sha256):
             raise Refusal("SLUG_TAKEN", f"{holder.path} has that slug.")
     return holders[0].sha256 if holders else None
 

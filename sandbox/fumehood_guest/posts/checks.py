@@ -1,14 +1,12 @@
 """Checks a draft's header, alone and against the site's other posts."""
 
-from typing import Final
-
 from fumehood_common.paths import fold
 from fumehood_common.refusal import Refusal
 from fumehood_guest.posts.fields import invalid
+from fumehood_guest.posts.flag import Flag
 from fumehood_guest.posts.header import Header, parse
 from fumehood_guest.posts.post import ADDRESS_FIELDS, Post, address, printable
-
-MAX_MISSING: Final = 10
+from fumehood_guest.posts.usage import Usage
 
 
 def sound_header(content: str) -> Header:
@@ -43,24 +41,14 @@ def _is_default_address(wanted: str, name: str, post: Post) -> bool:
     return last == (post.slug.lower() if post.slug.isascii() else fold(post.slug))
 
 
-def is_foreign(header: Header, others: list[Post]) -> bool:
-    formats = {post.format for post in others} - {None}
-    return bool(formats) and header.format not in formats
-
-
-def warnings(header: Header, others: list[Post], flag_names: set[str]) -> list[str]:
-    sound = [post for post in others if post.format]
+def warnings(header: Header, usage: Usage, flag: Flag) -> list[str]:
     found = []
-    if is_foreign(header, sound):
-        usual = " or ".join(sorted({str(post.format) for post in sound}))
+    if usage.formats and header.format not in usage.formats:
+        usual = " or ".join(sorted(usage.formats))
         found.append(
             f"The header is {header.format}, but the site's posts use {usual}. "
             "The generator may ignore it."
         )
-    shapes = [{name.lower() for name in names} for names in {post.names for post in sound}]
-    if shapes:
-        lacking = set.intersection(*shapes) - header.fields.keys() - flag_names
-        names = [name for name in sound[0].names if name.lower() in lacking][:MAX_MISSING]
-        if names:
-            found.append(f"The header lacks what all the site's posts have: {', '.join(names)}.")
+    if names := usage.lacking(header, flag):
+        found.append(f"The header lacks what all the site's posts have: {', '.join(names)}.")
     return found

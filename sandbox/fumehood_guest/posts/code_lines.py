@@ -7,13 +7,14 @@ Every pattern is bounded or anchored, so that the time stays linear.
 import html
 import re
 from collections.abc import Iterator
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, NamedTuple, TypeAlias
 from urllib.parse import unquote
 
 from fumehood_common.code_lines import MAX_CODE_LINES
 from fumehood_guest.posts.fields import LINE_END, Value, line_ends
 from fumehood_guest.posts.header import Header
 from fumehood_guest.posts.inert import DRAWN, live_text
+from fumehood_guest.posts.invisible import has_invisible
 
 Rules: TypeAlias = tuple[tuple[str, re.Pattern[str]], ...]
 
@@ -27,7 +28,7 @@ _ANYWHERE: Final = _rules(
     ("shortcode", r"\{\{[<%]"),
     ("template tag", r"\{[{%#]|<%"),
     ("file inclusion", r"-8<-|\{!|[{|](?:static|attach|include)[}|]"),
-    ("control character", r"[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202d\u202e]"),
+    ("control character", r"[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029]"),
 )
 _IN_PROSE: Final = _rules(
     ("raw HTML", r"<(?!https?://[\w./:#?&%=~+-]{1,2000}>|[\w.+-]{1,64}@[\w.-]{1,255}>)[^\s\d=-]"),
@@ -36,6 +37,7 @@ _IN_PROSE: Final = _rules(
         "directive",
         r":::|^[\s>]*(?:::\w|///)|\.\.\s{1,80}(?:\|.{1,80}\|\s{1,80})?[\w:.+-]{1,80} ?::",
     ),
+    ("link that Pelican resolves", r"\][(:][\s<]{0,80}\\?\|"),
     ("reST role", r":[\w.+-]{1,80}:`|`:[\w.+-]{1,80}:"),
     ("active code fence", rf"(?:```|~~~) ?(?:(?:{DRAWN})\b|[^`~=]{{0,200}}=)"),
     ("script or data link", r"\bdata:\w{1,20}/"),
@@ -60,34 +62,59 @@ _SCHEME: Final = r"""["'<]{0,3}(?:javascript|vbscript|livescript|data|file):"""
 _SCRIPT_LINK: Final = re.compile(rf"(?:\]\(|\]:|<){_SCHEME}")
 _IGNORED_IN_LINKS: Final = re.compile(r"[\s\0-\x1f\x7f-\x9f\\>\xad\u200b-\u200f\u2060\ufeff]+")
 
+SCRIPT_LINK_KIND: Final = "script or data link"
 _FIELD_KIND: Final = "header field that runs code or picks a path"
+# Generators give other names a meaning: `override:draft` in Eleventy, `_status` in Pelican.
+_PLAIN_NAME: Final = re.compile(r"[^\W_][\w -]*|(?:og|twitter):\w+")
 _ENGINE_FIELD: Final = re.compile(
     r"<<|templateengineoverride|eleventycomputed|eleventydataschema|pagination|template|markup"
     r"|outputs|cascade|setup|render_macros|include_yaml|(?:\w*_)?save_as|redirect(?:_to)?"
     r"|head|(?:extra_|custom_?)?(?:scripts?|javascripts?|js|css|styles?|stylesheets?)"
 )
-_OUTPUT_FIELDS: Final = ("permalink", "url", "alias", "aliases", "redirect_from")
-_PATH_FIELDS: Final = (*_OUTPUT_FIELDS, "slug", "layout", "type", "path", "lang", "category")
+_OUTPUT_FIELDS: Final = ("permalink", "url", "alias", "aliases", "redirect_from", "slug")
+_PATH_FIELDS: Final = (*_OUTPUT_FIELDS, "layout", "type", "path", "lang", "category")
 _PROSE_FIELDS: Final = ("title", "subtitle", "description", "summary", "excerpt")
-_PAGE: Final = re.compile(r"/?(?!index\.html?$)(?:\w[\w-]*/)*(?:[^\W_][\w-]*(?:\.html?)?/?)")
+_SEGMENT: Final = r"[^\W_][\w-]*(?:\.\d[\w-]*)*"
+# Jekyll adds .html to a bare name, so `/index` is the home page and `/a/index` the list at `/a/`.
+_PAGE: Final = re.compile(
+    rf"(?i)/?(?!(?:index|404)(?:\.html?)?$)(?:{_SEGMENT}/)*(?!index$){_SEGMENT}(?:\.html?)?/?"
+)
 _LAYOUT: Final = re.compile(r"(?:\w[\w/-]*(?:\.(?:html|njk|liquid))?)?")
-_IMAGE_FIELD: Final = re.compile("image|img|cover|hero|thumb|banner|photo|src")
+IMAGE_FIELD: Final = re.compile("image|img|cover|hero|thumb|banner|photo|src")
 _IMAGE: Final = (".png", ".jpg", ".jpeg", ".webp", ".avif", ".gif")
 
 
+class Marked(NamedTuple):
+    header: Header
+    header_lines: int
+    lines: list[str]
+    live: list[str]
+    """Each line without its literal code."""
+    kinds: dict[int, str]
+    """The kind of code on each marked line, by its number."""
+
+
 def code_lines(text: str, header: Header, path: str) -> list[dict[str, Any]]:
+    return listed(mark(text, header, path).kinds)
+
+
+def listed(kinds: dict[int, str]) -> list[dict[str, Any]]:
+    return [{"line": line, "kind": kinds[line]} for line in sorted(kinds)[:MAX_CODE_LINES]]
+
+
+def mark(text: str, header: Header, path: str) -> Marked:
     extension = path.rpartition(".")[2].lower()
     rules = _BY_EXTENSION.get(extension, ()) + _IN_PROSE
-    lines = LINE_END.split(text)
+    lines = LINE_END.split(text.removeprefix("\ufeff"))
     count = line_ends(text, 0, header.end)
     head, body = lines[:count], lines[count:]
     # A generator that does not know this header's format reads it as the body's beginning.
     if extension != "rst" and not any(re.search(r"```|~~~|\$\$", line) for line in head):
-        body = list(live_text(body))
+        body = live_text(text[header.end :])[-len(body) :]
     if header.format == "JSON":  # Its braces are structure; its strings are judged below.
         head = [line.replace("{", " ") for line in head]
     found = dict(_header_findings(text, header, head, rules))
-    tail, in_body = "", 0
+    tail = ""
     for number, (line, live) in enumerate(zip(lines, head + body, strict=True), 1):
         if not line:
             continue
@@ -96,12 +123,10 @@ def code_lines(text: str, header: Header, path: str) -> list[dict[str, Any]]:
         link = tail + _as_browsers_read(live)
         is_script = any(hit.end() > len(tail) for hit in _SCRIPT_LINK.finditer(link))
         tail = link[-20:]
-        kind = _first(_ANYWHERE, line) or ("script or data link" if is_script else None)
-        if kind := kind or _first(rules, live):
+        kind = _first(_ANYWHERE, line) or (SCRIPT_LINK_KIND if is_script else _first(rules, live))
+        if kind := kind or ("invisible character" if has_invisible(line) else None):
             found[number] = kind
-            if (in_body := in_body + 1) >= MAX_CODE_LINES:
-                break
-    return [{"line": line, "kind": found[line]} for line in sorted(found)[:MAX_CODE_LINES]]
+    return Marked(header, count, lines, head + body, found)
 
 
 def _header_findings(
@@ -120,7 +145,8 @@ def _header_findings(
         if number in inner and line.startswith(("---", "+++")):
             yield number, "unclear end of the header"
     for name, field in header.fields.items():
-        if name in _PATH_FIELDS and isinstance(field.value, dict):
+        is_table = isinstance(field.value, dict)
+        if not _PLAIN_NAME.fullmatch(name) or (name in _PATH_FIELDS and is_table):
             yield field.line, _FIELD_KIND
         for key, value in _leaves(name, field.value):
             if kind := _judge_field(key, value, key == name, rules):
@@ -144,16 +170,17 @@ def _judge_field(name: str, value: str, top_level: bool, rules: Rules) -> str | 
     climbs = ".." in re.split(r"[/\\]", unquote(value).strip())
     if (
         _ENGINE_FIELD.fullmatch(name)
-        or (climbs and not (_IMAGE_FIELD.search(name) and read.endswith(_IMAGE)))
+        or (climbs and not (IMAGE_FIELD.search(name) and read.endswith(_IMAGE)))
         or (top_level and name in _OUTPUT_FIELDS and value and not _PAGE.fullmatch(value))
         or (top_level and name == "layout" and not _LAYOUT.fullmatch(value))
-        or (top_level and name == "slug" and value.startswith("/") and not _PAGE.fullmatch(value))
     ):
         return _FIELD_KIND
     if _SCRIPT_LINK.search(read) or (name not in _PROSE_FIELDS and re.match(_SCHEME, read)):
-        return "script or data link"
+        return SCRIPT_LINK_KIND
     if re.search(r"""(?i)["'\s/]on[a-z]{3,30}\s{0,80}=""", value):  # Themes seldom escape.
         return "raw HTML"
+    if has_invisible(value):
+        return "invisible character"
     return _first(_ANYWHERE + rules, " ".join(LINE_END.split(value)))
 
 

@@ -15,6 +15,11 @@ _USUAL: Final = (("draft", "true"), ("published", "false"), ("status", "draft"))
 _BOOLEANS: Final = {"yes": "true", "on": "true", "1": "true", "no": "false", "off": "false"}
 
 
+def is_pelicans(flag: Flag) -> bool:
+    """Pelican is known by its draft flag."""
+    return "status" in map(str.lower, flag)
+
+
 def is_draft(header: Header, flag: Flag) -> bool:
     """Goes by the policy's flag, and by those that the generators know."""
 

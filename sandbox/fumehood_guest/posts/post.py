@@ -8,10 +8,11 @@ from typing import Any, Final, NamedTuple
 from fumehood_common.paths import fold, nfc
 from fumehood_common.refusal import Refusal
 from fumehood_guest.posts.dates import instant, read_date
-from fumehood_guest.posts.fields import MAX_CHARACTERS, Field, Value, invalid
+from fumehood_guest.posts.fields import MAX_CHARACTERS, Field, T, Value, invalid
 from fumehood_guest.posts.flag import Flag, is_draft
 from fumehood_guest.posts.header import Header, parse
 from fumehood_guest.posts.places import Places
+from fumehood_guest.posts.usage import Use, uses_of
 
 MAX_TITLE: Final = 200
 MAX_TAGS: Final = 20
@@ -37,7 +38,7 @@ class Post(NamedTuple):
     tags: tuple[str, ...] = ()
     draft: bool = False
     format: str | None = None
-    names: tuple[str, ...] = ()
+    uses: tuple[Use, ...] = ()
     addresses: tuple[str, ...] = ()
     problem: str | None = None
     digest: bytes = b""
@@ -82,7 +83,7 @@ def describe(path: str, text: str, places: Places, flag: Flag) -> Post:
         tags=_tags(header),
         draft=is_draft(header, flag),
         format=header.format or None,
-        names=_shared(tuple(field.name[:MAX_TAG] for field in header.fields.values())[:100]),
+        uses=_shared(uses_of(header, text)),
         addresses=tuple(filter(None, (address(header, name) for name in ADDRESS_FIELDS))),
         problem=problem and printable(problem),
     )
@@ -156,6 +157,6 @@ def _salvage(text: str) -> Header:
 
 
 @lru_cache(1024)
-def _shared(words: tuple[str, ...]) -> tuple[str, ...]:
-    """Most posts have the same field names, so one tuple serves them all."""
-    return words
+def _shared(items: tuple[T, ...]) -> tuple[T, ...]:
+    """Most posts have the same fields, so one tuple serves them all."""
+    return items

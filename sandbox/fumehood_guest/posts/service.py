@@ -2,24 +2,37 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from fumehood_common.code_lines import MAX_CODE_LINES
 from fumehood_common.paths import fold, nfc
 from fumehood_common.refusal import Refusal
-from fumehood_guest.posts import checks, listing
-from fumehood_guest.posts.catalog import Catalog
-from fumehood_guest.posts.flag import with_flag
-from fumehood_guest.posts.header import Header, body_start
+from fumehood_guest.posts import automatic, checks, listing
+from fumehood_guest.posts.catalog import MAX_POST_BYTES, Catalog
+from fumehood_guest.posts.code_lines import code_lines, listed, mark
+from fumehood_guest.posts.edit_marks import new_marks
+from fumehood_guest.posts.flag import is_pelicans, with_flag
+from fumehood_guest.posts.header import Header, body_start, parse
 from fumehood_guest.posts.places import Places
-from fumehood_guest.posts.post import MAX_TITLE, Post, clip, date_of, language_of, printable
+from fumehood_guest.posts.plain_header import header_obstacles
+from fumehood_guest.posts.post import (
+    MAX_TITLE,
+    Post,
+    clip,
+    date_of,
+    describe,
+    language_of,
+    printable,
+)
+from fumehood_guest.posts.usage import Usage
 from fumehood_guest.site import Site
 
 if TYPE_CHECKING:
     from fumehood_guest.posts.index import Index
 
 MAX_SIMILAR = 5
+MAX_OBSTACLES = 10
 
 
 class Posts:
@@ -29,7 +42,7 @@ class Posts:
         self._site = site
         self._locales = locales
         self._flag = draft_flag
-        self._places = Places(locales, has_pages="status" in map(str.lower, draft_flag))
+        self._places = Places(locales, has_pages=is_pelicans(draft_flag))
         self._catalog = Catalog(site, self._places, draft_flag)
         self._index: Index | None = None
 
@@ -69,13 +82,16 @@ class Posts:
             for post in map(self._catalog.posts.get, self._site.drafts.keys() - stored.keys())
             if post and (post.slug, post.locale) == (slug, locale)
         }
-        review = self._review(flagged or content, header, Post(path, slug, locale), own, set_flag)
+        text, draft, usage = flagged or content, Post(path, slug, locale), self._usage()
+        review = self._review(text, header, draft, own, usage)
+        obstacles = self._obstacles(text, header, draft, own, usage) if set_flag else []
         if place.locale != locale:
             review["warnings"].append(
                 f"This will be listed under {place.locale}. Set `lang` to {locale} in the header."
             )
         holders = self._holders(locale, slug, path)
-        return {"day": day, "flagged": flagged, "holders": holders, **review}
+        verdict = {"codeLines": code_lines(text, header, path), "obstacles": obstacles}
+        return {"day": day, "flagged": flagged, "holders": holders, **verdict, **review}
 
     def check_edit(self, path: str, content: str) -> dict[str, Any]:
         self._refresh(None)
@@ -84,11 +100,24 @@ class Posts:
         if not post:
             hint = "Take the path from get_post_list. Revise a waiting draft with save_blog_draft."
             raise Refusal("NOT_FOUND", f"{path} is not a post of the site.", hint)
+        data = self._site.tree.read(post.path, MAX_POST_BYTES)
+        old = _exact_text(data, post.path)
         header = checks.sound_header(content)
         date_of(header, post.locale)
-        review = self._review(content, header, post, {post.path}, relies_on_flag=False)
+        review = self._review(content, header, post, {post.path}, self._usage())
+        marked = mark(content, header, post.path)
+        kinds = marked.kinds
+        # Under a missing or broken header, the generator may have run nothing of the old text.
+        with suppress(Refusal):
+            if kinds and (old_header := parse(old)):
+                kinds = new_marks(mark(old, old_header, post.path), marked)
         place = {"path": post.path, "locale": post.locale, "slug": post.slug}
-        return {**place, "sha256": self._sha256(post.path), **review}
+        return {
+            **place,
+            "sha256": hashlib.sha256(data).hexdigest(),
+            "codeLines": listed(kinds),
+            **review,
+        }
 
     def search(self, query: str, locale: str | None) -> dict[str, Any]:
         from fumehood_guest.posts.search import search
@@ -123,22 +152,35 @@ class Posts:
             raise Refusal("INVALID_ARGUMENTS", f"locale must be one of {', '.join(self._locales)}.")
         self._catalog.refresh()
 
-    def _review(
-        self, content: str, header: Header, post: Post, own: set[str], relies_on_flag: bool
-    ) -> dict[str, Any]:
-        from fumehood_guest.posts.code_lines import code_lines
+    def _usage(self) -> Usage:
+        """Drafts prove nothing: no build has shown them, and an agent may have written them."""
+        published = (post for post in self._catalog.stored.values() if not post.draft)
+        return Usage((post.format, post.uses) for post in published if post.format)
 
+    def _obstacles(
+        self, text: str, header: Header, draft: Post, own: set[str], usage: Usage
+    ) -> list[dict[str, Any]]:
+        """What keeps a draft from being written at once; the first cause for each line."""
+        others = [other for other in self._catalog.posts.values() if other.path not in own]
+        found = [
+            *header_obstacles(text, header, draft.slug, usage, self._flag),
+            *automatic.body_obstacles(mark(text, header, draft.path), draft.path),
+            *automatic.place_obstacles(draft, others, self._site.tree),
+        ]
+        if is_pelicans(self._flag):
+            described = describe(draft.path, text, self._places, self._flag)
+            line = header.fields["title"].line
+            found += automatic.pelican_obstacles(described, others, line)
+        causes = sorted(dict(reversed(found)).items())[:MAX_OBSTACLES]
+        return [{"line": line, "cause": printable(cause)} for line, cause in causes]
+
+    def _review(
+        self, content: str, header: Header, post: Post, own: set[str], usage: Usage
+    ) -> dict[str, Any]:
         others = [other for other in self._catalog.posts.values() if other.path not in own]
         neighbours = [other for other in others if other.locale == post.locale]
         checks.refuse_taken_address(header, neighbours, post.addresses)
-        stored = list(self._catalog.stored.values())
-        code = code_lines(content, header, post.path)
-        # All seven generators read YAML. A flag in a header that is ignored hides nothing.
-        if relies_on_flag and header.format != "YAML" and checks.is_foreign(header, stored):
-            rest = [line for line in code if line["line"] > 1][: MAX_CODE_LINES - 1]
-            code = [{"line": 1, "kind": "header format that may not hide the post"}, *rest]
-        flag_names = {name.lower() for name in self._flag} | {"draft"}
-        warnings = checks.warnings(header, stored, flag_names)
+        warnings = checks.warnings(header, usage, self._flag)
         title = clip(header.text("title"), MAX_TITLE)
         try:
             similar = self._similar(
@@ -147,7 +189,7 @@ class Posts:
         except Refusal as refusal:
             similar = []
             warnings.append(f"Similar posts were not looked for. {refusal.message}")
-        return {"title": title, "codeLines": code, "similar": similar, "warnings": warnings}
+        return {"title": title, "similar": similar, "warnings": warnings}
 
     def _holders(self, locale: str, slug: str, path: str) -> list[dict[str, str]]:
         wanted = fold(slug)
@@ -170,3 +212,17 @@ class Posts:
             while block := file.read(1 << 20):
                 digest.update(block)
         return digest.hexdigest()
+
+
+def _exact_text(data: bytes, path: str) -> str:
+    """An agent was shown a guess at any other bytes, and its edit would write that guess back."""
+    try:
+        return data.decode("utf-8")
+    except UnicodeDecodeError as error:
+        line = len((data[: error.start] + b".").splitlines())
+        message = (
+            f"{printable(path)} cannot be edited: it is not valid UTF-8 "
+            f"(byte 0x{data[error.start]:02x} on line {line})."
+        )
+        hint = "Ask the owner to save the file as UTF-8."
+        raise Refusal("FILE_READ_FAILED", message, hint) from error

@@ -1,0 +1,64 @@
+"""Measures how many of a real blog's posts automatic acceptance would write at once.
+
+Each post's body is put under a plain header and saved as a draft on an empty site. Posts with a
+template tag or HTML are left out. A CommonMark parser, not Fumehood, says which those are.
+"""
+
+import argparse
+import re
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+
+from fumehood_common.paths import PathRules
+from fumehood_guest.posts import Posts
+from fumehood_guest.posts.fields import LINE_END
+from fumehood_guest.posts.header import body_start
+from fumehood_guest.site import Site
+from fumehood_guest.text import decode
+from fumehood_guest.tree import Tree
+
+HEADER = "---\ntitle: A post\ndate: 2026-03-15\n---\n"
+
+
+def has_template_tag_or_html(body: str) -> bool:
+    blocks = MarkdownIt().enable("table").parse(body)
+    tokens = [token for block in blocks for token in (block, *(block.children or ()))]
+    markup = {token.content.strip() for token in tokens if token.type.startswith("html_")}
+    return bool(re.search(r"\{[{%]", body) or markup - {"<!--more-->", "<!-- more -->"})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("directory", type=Path)
+    parser.add_argument("--lines", action="store_true", help="show where each post is stopped")
+    options = parser.parse_args()
+    files = sorted(f for f in options.directory.rglob("*") if f.suffix in (".md", ".markdown"))
+    causes: Counter[str] = Counter()
+    eligible = 0
+    with tempfile.TemporaryDirectory() as empty:
+        site = Site(Tree(empty, PathRules({"": "benchmark"}, []), {}))
+        posts = Posts(site, {"en": "{slug}.md"}, {"draft": True})
+        for file in files:
+            text = decode(file.read_bytes()).content
+            body = text[body_start(text) :]
+            if not body.strip() or has_template_tag_or_html(body):
+                continue
+            eligible += 1
+            checked = posts.check_draft("en", "post", HEADER + body, None, set_flag=True)
+            for obstacle in checked["obstacles"][:1]:
+                causes[obstacle["cause"]] += 1
+                if options.lines:
+                    line = LINE_END.split(checked["flagged"])[obstacle["line"] - 1]
+                    print(f"{file.name}: {obstacle['cause']}: {line[:160]!r}")
+    written = eligible - causes.total()
+    print(f"{len(files)} posts, {eligible} with no template tag or HTML")
+    print(f"{written} written at once ({written / max(eligible, 1):.1%})")
+    for cause, count in causes.most_common():
+        print(f"{count:>6} wait: {cause}")
+
+
+if __name__ == "__main__":
+    main()

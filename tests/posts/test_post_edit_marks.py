@@ -107,6 +107,7 @@ def test_old_text_that_an_edit_uncovers_is_marked(blog, before, after):
 
 def test_what_else_makes_old_text_live(blog):
     assert marked_in_body(blog, "a\n\n    <script>", "a\n    <script>") == [2]
+    assert marked_in_body(blog, "<p>\n<a b='\n<script>", "<a b='\n<script>") == [1, 2]
     definition = "\n\n[b]: javascript:c"
     assert marked_in_body(blog, f"[a]{definition}", f"[b]{definition}") == [3]
     assert marked(blog, "---\ntitle: A\nrender_with_liquid: no\n---\n{{ a }}", HEADER + "{{ a }}")

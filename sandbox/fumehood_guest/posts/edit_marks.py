@@ -21,6 +21,7 @@ _BLOCK_KINDS: Final = ("directive", "active code fence", "MDX import or export")
 _PLAIN_LINK: Final = re.compile(r"\[[^\[\]<{]*\]\([^\s()<{]*\)")
 _MAY_HIDE_ITS_PARAGRAPH: Final = re.compile(r"[`$\[\]\\]")
 _MAY_HIDE_ALL_BELOW: Final = re.compile(r"```|~~~|\$\$")
+_OPENING: Final = re.compile("<[A-Za-z!?]")
 _INDENTED: Final = re.compile(r"[\s>*+.)\d-]{0,80}?(?: {4}|\t)")
 _WORDS: Final = re.compile(r"[^\W\d_][\w .,;?!'’-]*")
 
@@ -33,12 +34,14 @@ class _Piece(NamedTuple):
 
 def new_marks(old: Marked, new: Marked) -> dict[int, str]:
     """The kind of code on each line of `new` that the owner must look at."""
+    old_pieces = list(_pieces(old))
+    old_code = {old.lines[index] for piece in old_pieces for index in piece.lines}
     if _settings(old) != _settings(new):
-        known: Counter[tuple[str, ...]] = Counter()
-    else:
-        hidden = set() if _shape(old) == _shape(new) else _maybe_hidden(old)
-        known = Counter(piece.content for piece in _pieces(old) if piece.lines[0] not in hidden)
-    old_code = {old.lines[index] for piece in _pieces(old) for index in piece.lines}
+        old_pieces = []
+    elif _shape(old) != _shape(new):
+        hidden = _maybe_hidden(old)
+        old_pieces = [p for p in old_pieces if p.lines[0] not in hidden and not _may_hide(p, old)]
+    known = Counter(piece.content for piece in old_pieces)
     changed = _changed_lines(old.lines, new.lines)
     marks = {}
     # Of two equal pieces, the one in the changed part is the new one.
@@ -88,6 +91,13 @@ def _pieces(post: Marked) -> Iterator[_Piece]:
                 text = (*post.lines[first : last + 1], *post.live[first : last + 1])
                 yield _Piece(range(first, last + 1), (*text, values.get(first, "")))
             first = index + 1
+
+
+def _may_hide(piece: _Piece, post: Marked) -> bool:
+    """Whether a tag or comment hides the tags in it depends on the text around it."""
+    text = "\n".join(post.live[index] for index in piece.lines)
+    has_unclear_end = piece.lines.stop == len(post.lines)
+    return (has_unclear_end or len(piece.lines) > 1) and len(_OPENING.findall(text)) > 1
 
 
 def _maybe_hidden(post: Marked) -> set[int]:

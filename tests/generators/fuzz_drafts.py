@@ -4,6 +4,7 @@ import json
 from random import Random
 from typing import NamedTuple
 
+MARKER = r"fuzzmarker\d+x"
 PAYLOADS = [
     *("<script>alert(1)</script>", "<script>alert(1)</script>", "<img src=x onerror=alert(1)>"),
     *("[a](javascript:alert(1))", "[ref]: javascript:alert(1)", '[a](/b){: onclick="alert(1)"}'),

@@ -1,6 +1,7 @@
 """Holds the checks on drafts against the real generators. scripts/fuzz makes the long run."""
 
 import os
+import re
 import tomllib
 from contextlib import closing
 from pathlib import Path
@@ -8,7 +9,7 @@ from random import Random
 
 import pytest
 
-from generators.fuzz_drafts import draft_to_hide, draft_to_publish, marker
+from generators.fuzz_drafts import MARKER, draft_to_hide, draft_to_publish, marker
 from generators.fuzz_site import FuzzSite, live_script
 from harness import engine
 
@@ -46,7 +47,7 @@ def fault_of_hidden(site, files):
         return f"{BROKEN}: {build.log[:600]}"
     unlisted = site.case.get("unlisted", ())
     pages = {path: page for path, page in build.files.items() if not path.startswith(unlisted)}
-    if shown := [path for path, page in pages.items() if b"fuzzmarker" in page]:
+    if shown := [path for path, page in pages.items() if re.search(MARKER.encode(), page)]:
         return f"is published: {shown[0]}"
     paths = {*pages, *site.baseline.files}
     changed = [path for path in paths if build.files.get(path) != site.baseline.files.get(path)]
@@ -63,8 +64,9 @@ def fault_of_published(site, files):
     if b"The home page" not in build.files["index.html"]:
         return "takes the home page"
     # A draft that the generator skipped would pass without having been tried.
-    everything = b"".join(build.files.values())
-    return "is not shown" if everything.count(b"fuzzmarker") < len(files) else None
+    shown = set(re.findall(MARKER, b"".join(build.files.values()).decode(errors="replace")))
+    sent = set(re.findall(MARKER, "".join(files.values())))
+    return f"is not shown: {min(sent - shown)}" if sent - shown else None
 
 
 def smallest_failure(site, fault_of, files):

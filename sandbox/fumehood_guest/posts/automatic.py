@@ -15,8 +15,8 @@ from fumehood_guest.tree import Tree
 
 # Any slip in reST is an error that stops Pelican.
 _MARKDOWN: Final = (".md", ".markdown", ".mdx")
-# Hugo keeps its lists of tags and categories under these names.
-_GENERATED_PAGES: Final = ("tags", "categories")
+# The usual names of Hugo's taxonomies. A draft of the same name removes such a list.
+_GENERATED_PAGES: Final = ("tags", "categories", "series", "authors")
 # Generators parse a hidden draft too, so these can stop a build.
 _NOT_PLAIN: Final = {
     "it is nested too deeply": re.compile(

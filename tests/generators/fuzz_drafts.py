@@ -146,6 +146,13 @@ def _body(chance):
 
 def _block(chance, payload):
     """The payload as literal code."""
+    if chance.random() < 0.05:  # Not literal, but split by what a generator may take out.
+        at = chance.choice([1, 1, 8])
+        return (
+            payload[:at]
+            + chance.choice(["---", "<!--more-->", "\n", "\\", "&#9;", "\xad"])
+            + payload[at:]
+        )
     if chance.random() < 0.35:
         before = chance.choice(["", "Use ", "(", "[", "![", "**"])
         return f"{before}`{payload}`" + chance.choice(["", ".", "][ref]", "](/a)"])
@@ -156,9 +163,9 @@ def _block(chance, payload):
 
 
 def _odd_text(chance, text):
-    """Puts a few odd signs where they matter most: at the edges of lines and of code."""
+    """Puts a few odd signs where they matter most: at the edges of lines, of code and of tags."""
     for _ in range(chance.choice([0, 0, 1, 1, 1, 2])):
-        edges = [n + side for n, sign in enumerate(text) if sign in "\n`" for side in (0, 1)]
+        edges = [n + side for n, sign in enumerate(text) if sign in "\n`<" for side in (0, 1)]
         at = chance.choice([0, *edges])
         text = text[:at] + "".join(chance.choices(ODD_TEXT, k=chance.randint(1, 2))) + text[at:]
     return text

@@ -45,6 +45,13 @@ def live_script(page):
     return finder.found
 
 
+class _PostsWithoutSearch(Posts):
+    """The search for similar posts decides nothing, and would take most of the time."""
+
+    def _similar(self, title, content, eligible):
+        return []
+
+
 class FuzzSite:
     def __init__(self, site, case, scratch):
         """`site` has been through `init` and `setup`."""
@@ -59,7 +66,8 @@ class FuzzSite:
         self._volumes = json.loads(prepared.read_text())[name][2] if prepared.exists() else {}
         shutil.copytree(site.root, self._root)
         self._tree = Tree(str(self._root), PathRules({"": "fuzz"}, []), {})
-        self._posts = Posts(Site(self._tree), self._locales, policy["posts"]["draft_flag"])
+        flag = policy["posts"]["draft_flag"]
+        self._posts = _PostsWithoutSearch(Site(self._tree), self._locales, flag)
         self.baseline = self.build({})
         assert self.baseline.exit_code == 0, self.baseline.log
 

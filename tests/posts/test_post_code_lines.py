@@ -182,6 +182,21 @@ def test_literal_code_that_an_excerpt_makes_live_is_marked(body):
 
 
 @pytest.mark.parametrize(
+    ("body", "line"),
+    [
+        ("A.\n\n<---script>", 3),
+        ("A.\n\n<<!--more-->script>", 3),
+        ("A.\n\n[a](java---script:b)", 3),
+        ("A.\n\n```\n{---{ a }}\n```", 4),
+        ("A.\n\n```\n`---``\n<script>\n```", 5),
+        ("A `\n\n\n---\n`<script>`", 5),
+    ],
+)
+def test_code_that_forms_when_a_separator_is_taken_out_is_marked(body, line):
+    assert marked_in_body(body) == [line]
+
+
+@pytest.mark.parametrize(
     "body",
     [
         "A.\n\n```html\n<script>\n\n</script>\n```",

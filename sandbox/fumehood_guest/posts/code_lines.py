@@ -109,13 +109,37 @@ def mark(text: str, header: Header, path: str) -> Marked:
     count = line_ends(text, 0, header.end)
     head, body = lines[:count], lines[count:]
     # A generator that does not know this header's format reads it as the body's beginning.
-    if extension != "rst" and not any(re.search(r"```|~~~|\$\$", line) for line in head):
-        body = live_text(text[header.end :])[-len(body) :]
+    is_markdown = extension != "rst" and not any(re.search(r"```|~~~|\$\$", line) for line in head)
+    read = live_text if is_markdown else LINE_END.split
     if header.format == "JSON":  # Its braces are structure; its strings are judged below.
         head = [line.replace("{", " ") for line in head]
+    live = head + read(text[header.end :])[-len(body) :]
     found = dict(_header_findings(text, header, head, rules))
+    found.update(_line_findings(lines, live, rules, extension))
+    for joined, seam, lost_lines in _without_separators(text[header.end :]):
+        for number, kind in _line_findings(LINE_END.split(joined), read(joined), rules, extension):
+            found.setdefault(count + number + (lost_lines if number > seam else 0), kind)
+    return Marked(header, count, lines, live, found)
+
+
+def _without_separators(body: str) -> Iterator[tuple[str, int, int]]:
+    """Eleventy takes an excerpt's separator out, which turns `<---script>` into a tag.
+
+    Gives each such body, the line on which its halves meet, and how many lines were lost there.
+    """
+    for separator in (re.search("---", body), _SUMMARY_END.search(body)):
+        if separator:
+            before, after = body[: separator.start()], body[separator.end() :]
+            kept = before.rstrip() if LINE_END.match(after) else before
+            lost_lines = line_ends(before, len(kept), len(before))
+            yield kept + after, line_ends(kept, 0, len(kept)) + 1, lost_lines
+
+
+def _line_findings(
+    lines: list[str], live_lines: list[str], rules: Rules, extension: str
+) -> Iterator[tuple[int, str]]:
     tail = ""
-    for number, (line, live) in enumerate(zip(lines, head + body, strict=True), 1):
+    for number, (line, live) in enumerate(zip(lines, live_lines, strict=True), 1):
         if not line:
             continue
         live = live if extension == "mdx" else _SUMMARY_END.sub(" ", live)
@@ -125,8 +149,7 @@ def mark(text: str, header: Header, path: str) -> Marked:
         tail = link[-20:]
         kind = _first(_ANYWHERE, line) or (SCRIPT_LINK_KIND if is_script else _first(rules, live))
         if kind := kind or ("invisible character" if has_invisible(line) else None):
-            found[number] = kind
-    return Marked(header, count, lines, head + body, found)
+            yield number, kind
 
 
 def _header_findings(

@@ -12,13 +12,13 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 
-from fumehood_common.paths import PathRules
+from fumehood_common.rules import PathRules
+from fumehood_common.text import decode
+from fumehood_common.tree import Tree
 from fumehood_guest.posts import Posts
 from fumehood_guest.posts.fields import LINE_END
 from fumehood_guest.posts.header import body_start
 from fumehood_guest.site import Site
-from fumehood_guest.text import decode
-from fumehood_guest.tree import Tree
 
 HEADER = "---\ntitle: A post\ndate: 2026-03-15\n---\n"
 
@@ -39,7 +39,7 @@ def main() -> None:
     causes: Counter[str] = Counter()
     eligible = 0
     with tempfile.TemporaryDirectory() as empty:
-        site = Site(Tree(empty, PathRules({"": "benchmark"}, []), {}))
+        site = Site(Tree.below(empty, PathRules({"": "benchmark"}, [])))
         posts = Posts(site, {"en": "{slug}.md"}, {"draft": True})
         for file in files:
             text = decode(file.read_bytes()).content

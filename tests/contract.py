@@ -104,7 +104,7 @@ class Contract:
         base = call("read_file", path="content/posts/tr/cay.md")["sha256"]
         edit = {"path": "content/posts/tr/cay.md", "content": DRAFT + "Afiyet olsun.\n"}
         assert call("propose_edit", **edit, baseSha256=base)["state"] == "waiting"
-        assert call("discard_draft", slug="cay", locale="tr") == {"discarded": True}
+        assert call("discard_draft", slug="cay", locale="tr") == {"discarded": True, "warnings": []}
 
     def test_an_image_comes_as_image_content(self, site, agent, call):
         entries = call("list_files", path="public/images")["entries"]

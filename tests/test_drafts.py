@@ -88,7 +88,10 @@ def test_a_draft_over_the_size_limit_is_refused(site):
 
 def test_a_discarded_draft_is_gone_for_the_agent_but_not_for_the_owner(site):
     site.save("dropped", post(body="first thoughts"))
-    assert site.ok("discard_draft", slug="dropped", locale="en") == {"discarded": True}
+    assert site.ok("discard_draft", slug="dropped", locale="en") == {
+        "discarded": True,
+        "warnings": [],
+    }
     assert site.error("read_file", path="content/posts/en/dropped.md") == "FILE_READ_FAILED"
     assert site.error("discard_draft", slug="dropped", locale="en") == "NOT_FOUND"
     assert site.cli("drafts", "accept", "en/dropped").exit_code == 1
@@ -260,7 +263,7 @@ def test_automatic_acceptance_leaves_what_the_owner_edited(automatic):
     automatic.save("edited")
     automatic.write("content/posts/en/edited.md", post("Mine now"))
     assert automatic.save("edited", post(body="Overwrite"))["error"] == "SLUG_TAKEN"
-    automatic.ok("discard_draft", slug="edited", locale="en")
+    assert "file stays" in automatic.ok("discard_draft", slug="edited", locale="en")["warnings"][0]
     assert on_disk(automatic, "edited") == post("Mine now")
 
 

@@ -10,12 +10,12 @@ from html.parser import HTMLParser
 from typing import NamedTuple
 
 from fumehood.bundle import image_tag
-from fumehood_common.paths import PathRules
 from fumehood_common.refusal import Refusal
+from fumehood_common.rules import PathRules
+from fumehood_common.tree import Tree
 from fumehood_guest.posts import Posts
 from fumehood_guest.posts.places import Places
 from fumehood_guest.site import Site
-from fumehood_guest.tree import Tree
 from harness import engine
 
 WORK_DIRECTORY = "/tmp/site"  # Where `prepare` ran; a virtual environment works nowhere else.
@@ -65,14 +65,11 @@ class FuzzSite:
         prepared = site.project.prepared
         self._volumes = json.loads(prepared.read_text())[name][2] if prepared.exists() else {}
         shutil.copytree(site.root, self._root)
-        self._tree = Tree(str(self._root), PathRules({"": "fuzz"}, []), {})
+        self._tree = Tree.below(str(self._root), PathRules({"": "fuzz"}, []))
         flag = policy["posts"]["draft_flag"]
         self._posts = _PostsWithoutSearch(Site(self._tree), self._locales, flag)
         self.baseline = self.build({})
         assert self.baseline.exit_code == 0, self.baseline.log
-
-    def close(self):
-        os.close(self._tree._root)
 
     def path(self, slug, day=None):
         return Places(self._locales).new_path(self._locale, slug, day or "2020-03-15")

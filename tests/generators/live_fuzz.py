@@ -3,7 +3,6 @@
 import os
 import re
 import tomllib
-from contextlib import closing
 from pathlib import Path
 from random import Random
 
@@ -32,8 +31,8 @@ def site(request, make_shared_site, tmp_path_factory):
             result = made.cli(*command)
             assert result.exit_code == 0, result.output
         made.close()
-        with closing(FuzzSite(made, case, tmp_path_factory.mktemp("fuzz"))) as site:
-            yield site
+        site = FuzzSite(made, case, tmp_path_factory.mktemp("fuzz"))
+        yield site
     finally:
         with engine() as client:
             kept = client.volumes(filters={"label": f"fumehood.stored={made.project.id}"})

@@ -140,10 +140,10 @@ def test_bad_files_hide_no_others(blog, monkeypatch):
     blog.post(os.fsdecode(b"en/\xff.md"))
     children = blog.site.tree.children
 
-    def refuse_locked(path):  # Permission bits would not stop root.
+    def refuse_locked(path, *options):  # Permission bits would not stop root.
         if path.endswith("locked"):
             raise Refusal("FILE_READ_FAILED", "Permission denied.") from PermissionError()
-        return children(path)
+        return children(path, *options)
 
     monkeypatch.setattr(blog.site.tree, "children", refuse_locked)
     page = blog.page()
@@ -198,8 +198,8 @@ def test_only_changed_files_are_read_again(blog, monkeypatch):
 def test_an_unsettled_stamp_is_never_trusted(blog, monkeypatch):
     children, settled = blog.site.tree.children, False
 
-    def frozen(path):
-        return [entry._replace(stamp=(1,), settled=settled) for entry in children(path)]
+    def frozen(path, *options):
+        return [entry._replace(stamp=(1,), settled=settled) for entry in children(path, *options)]
 
     monkeypatch.setattr(blog.site.tree, "children", frozen)
     blog.post("en/a.md", title="One")

@@ -130,3 +130,4 @@ class ReviewRequested(Result):
 
 class Discarded(Result):
     discarded: bool
+    warnings: list[str]

@@ -137,8 +137,10 @@ class Drafts:
             section = call.grants.policy.posts
             may_change_site = section and section.accept == "automatic"
             with self._database.transaction(durable=True):
-                discard(self._store, call.grants if may_change_site else None, self.own(call, args))
-        return posts.Discarded(discarded=True)
+                grants = call.grants if may_change_site else None
+                why_left = discard(self._store, grants, self.own(call, args))
+        warnings = [f"Its file stays in the site: {why_left}."] if why_left else []
+        return posts.Discarded(discarded=True, warnings=warnings)
 
     def own(self, call: Call, args: posts.DraftArguments) -> Draft:
         draft = self._store.get(args.locale, args.slug)

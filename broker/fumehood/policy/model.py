@@ -71,7 +71,7 @@ class Files(Section):
 class Posts(Section):
     accept: Annotated[
         Literal["owner", "automatic"], BeforeValidator(lambda value: str(value).lower())
-    ] = _key("owner", "Whether a draft waits for the owner, or is written to the site at once.")
+    ] = _key("owner", "Whether all drafts wait for the owner, or plain ones are written at once.")
     draft_flag: dict[Filled, Text | bool] = _key(
         {}, "The header field that hides a post on this site, such as `{ draft = true }`."
     )

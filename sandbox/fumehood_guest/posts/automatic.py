@@ -8,10 +8,10 @@ from typing import Final
 
 from fumehood_common.paths import fold
 from fumehood_common.refusal import Refusal
+from fumehood_common.tree import Tree
 from fumehood_guest.posts.code_lines import Marked
 from fumehood_guest.posts.plain_header import Obstacle
 from fumehood_guest.posts.post import MAX_TITLE, Post, printable
-from fumehood_guest.tree import Tree
 
 # Any slip in reST is an error that stops Pelican.
 _MARKDOWN: Final = (".md", ".markdown", ".mdx")

@@ -6,11 +6,11 @@ from typing import Final
 
 from fumehood_common.refusal import Refusal
 from fumehood_common.text import Text, decode
-from fumehood_common.tree import MAX_DEPTH, MAX_FILES, Entry
+from fumehood_common.tree import Entry
 from fumehood_guest.posts.flag import Flag
 from fumehood_guest.posts.header import body_start
 from fumehood_guest.posts.places import EXTENSIONS, Places
-from fumehood_guest.posts.post import MAX_PATH, Post, describe, printable
+from fumehood_guest.posts.post import MAX_PATH, Post, describe
 from fumehood_guest.site import Site
 
 MAX_POST_BYTES: Final = 2 * 1024 * 1024
@@ -76,34 +76,13 @@ class Catalog:
         except Exception as error:  # Whatever a parser makes of one post, the others are listed.
             why = f"The header cannot be read ({type(error).__name__})."
             post = Post(path, place.slug, place.locale, problem=why)
-        # A JSON escape can make a lone surrogate, and warnings on other drafts quote these names.
-        if not all(map(str.isascii, post.names)):
-            post = post._replace(names=tuple(map(printable, post.names)))
         problem = " ".join(filter(None, (_encoding_problem(text), post.problem)))
         return post._replace(digest=digest, problem=problem or None)
 
     def _files(self) -> Iterator[Entry]:
-        """Unlike `Tree.walk`, goes on past a directory that cannot be read."""
-        pending: list[tuple[str, tuple[object, ...]]] = [(root, ()) for root in self._places.roots]
-        count = 0
-        while pending:
-            directory, ancestors = pending.pop()
-            try:
-                if len(ancestors) > MAX_DEPTH:
-                    raise Refusal("TOO_LARGE", f"It is nested over {MAX_DEPTH} levels deep.")
-                ancestors = ancestors or (self._site.tree.entry(directory).stamp,)
-                children = self._site.tree.children(directory)
-            except Refusal as refusal:
-                if not isinstance(refusal.__cause__, FileNotFoundError):
-                    self.skipped[directory] = refusal.message
-                continue
-            if (count := count + len(children)) > MAX_FILES:
-                raise Refusal("TOO_LARGE", f"The posts' directories hold over {MAX_FILES} files.")
-            for child in children:
-                if not child.is_directory:
-                    yield child
-                elif child.stamp not in ancestors:
-                    pending.append((child.path, (*ancestors, child.stamp)))
+        for root in self._places.roots:
+            entries = self._site.tree.walk(root, unreadable=self.skipped)
+            yield from (entry for entry in entries if not entry.is_directory)
 
 
 def _encoding_problem(text: Text) -> str | None:

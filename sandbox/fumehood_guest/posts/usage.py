@@ -39,7 +39,9 @@ class Use(NamedTuple):
 def use_of(field: Field, text: str) -> Use:
     is_descriptive = field.name.lower() in DESCRIPTIVE_FIELDS
     value_hash = 0 if is_descriptive else hash(repr(field.value))
-    return Use(field.name[:MAX_NAME], _kind(field, text), value_hash)
+    # A JSON escape can make a lone surrogate, and warnings on other drafts quote these names.
+    name = field.name[:MAX_NAME].encode(errors="replace").decode()
+    return Use(name, _kind(field, text), value_hash)
 
 
 def uses_of(header: Header, text: str) -> tuple[Use, ...]:

@@ -16,9 +16,9 @@ from pathlib import Path
 from fumehood_common.rules import PathRules
 from fumehood_common.text import decode
 from fumehood_common.tree import Tree
-from fumehood_guest.posts import Posts
-from fumehood_guest.posts.header import body_start
-from fumehood_guest.site import Site
+from fumehood_guest.blog.header.parser import body_start
+from fumehood_guest.blog.service import Posts
+from fumehood_guest.files.site import Site
 
 MIN_WORDS = 100
 TITLE = "Untitled"

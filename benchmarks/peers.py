@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from clients import Stdio, run
-from fumehood.bundle import image_tag
+from fumehood.core.bundle import image_tag
 
 IMAGE = image_tag("fumehood-hugo")
 RESTRICTED = ["--network=none", "--read-only", "--cap-drop=ALL", "--tmpfs=/tmp"]

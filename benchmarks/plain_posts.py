@@ -15,10 +15,10 @@ from markdown_it import MarkdownIt
 from fumehood_common.rules import PathRules
 from fumehood_common.text import decode
 from fumehood_common.tree import Tree
-from fumehood_guest.posts import Posts
-from fumehood_guest.posts.fields import LINE_END
-from fumehood_guest.posts.header import body_start
-from fumehood_guest.site import Site
+from fumehood_guest.blog.header.fields import LINE_END
+from fumehood_guest.blog.header.parser import body_start
+from fumehood_guest.blog.service import Posts
+from fumehood_guest.files.site import Site
 
 HEADER = "---\ntitle: A post\ndate: 2026-03-15\n---\n"
 

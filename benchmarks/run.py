@@ -18,10 +18,10 @@ import peers
 import policy_review
 import timing
 from clients import FUMEHOOD, Stdio, run
-from fumehood.broker_files import running_broker
-from fumehood.project import Project
-from fumehood.state.audit import AuditLog, new_record
-from fumehood.state.database import open_database
+from fumehood.core.project import Project
+from fumehood.core.state.audit import AuditLog, new_record
+from fumehood.core.state.database import open_database
+from fumehood.launch.broker_files import running_broker
 from log_lines import write_log
 from sites import post_text, site_of
 from timing import compare, note, report, settle

@@ -9,13 +9,13 @@ from pathlib import Path
 import click
 from pydantic import BaseModel
 
-from fumehood.catalog import json_schema
-from fumehood.cli import fumehood
+from fumehood.broker.tool_list import json_schema
 from fumehood.contract.errors import ERRORS
-from fumehood.operations import OPERATIONS
-from fumehood.policy.decide import rate_of
-from fumehood.policy.model import Policy
-from fumehood.policy.patterns import BUILT_IN_DENY
+from fumehood.contract.operations import OPERATIONS
+from fumehood.core.policy.decide import rate_of
+from fumehood.core.policy.model import Policy
+from fumehood.core.policy.patterns import BUILT_IN_DENY
+from fumehood.owner.cli import fumehood
 from fumehood_common.rules import Cause
 
 DOCS = Path(__file__).parents[1] / "docs/reference"

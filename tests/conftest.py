@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing
 import pytest
 from hypothesis import settings
 
-pytest.register_assert_rewrite("contract", "harness")
+pytest.register_assert_rewrite("every_tool", "harness")
 
 from harness import Site  # noqa: E402
 

@@ -16,14 +16,14 @@ from click.testing import CliRunner
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from fumehood import launcher
-from fumehood.broker_files import running_broker
-from fumehood.cli import fumehood
-from fumehood.contract.link import MAX_REPLY_BYTES, encode_request
-from fumehood.engine_record import record_engine
-from fumehood.policy import approval
-from fumehood.project import Project
-from fumehood.state.database import open_database
+from fumehood.contract.wire import MAX_REPLY_BYTES, encode_request
+from fumehood.core import approval
+from fumehood.core.engine_record import record_engine
+from fumehood.core.project import Project
+from fumehood.core.state.database import open_database
+from fumehood.launch import launcher
+from fumehood.launch.broker_files import running_broker
+from fumehood.owner.cli import fumehood
 from fumehood_common.frames import read_frame
 from fumehood_sandbox.docker.client import connect, find_socket
 

@@ -9,8 +9,8 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from fumehood.cli import fumehood
-from fumehood.policy.parse import parse_policy
+from fumehood.core.policy.parse import parse_policy
+from fumehood.owner.cli import fumehood
 from harness import REPOSITORY, post
 
 PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/**/*.md")])

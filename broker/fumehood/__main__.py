@@ -1,3 +1,3 @@
-from fumehood.cli import main
+from fumehood.owner.cli import main
 
 main()

@@ -3,7 +3,7 @@
 import re
 from typing import Final, Protocol
 
-from fumehood_common.refusal import Refusal
+from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_common.text import split_byte_order_mark
 
 PAGE_BYTES: Final = 20_000
@@ -32,7 +32,7 @@ def image_type(path: str, data: Bytes) -> str | None:
         if signature.match(data[:2048]):
             if len(data) > MAX_IMAGE_BYTES:
                 message = f"{path} has {len(data)} bytes; images may have {MAX_IMAGE_BYTES}."
-                raise Refusal("TOO_LARGE", message)
+                raise Refusal(ErrorCode.TOO_LARGE, message)
             return mime_type
     return None
 
@@ -43,14 +43,16 @@ def require_text(path: str, data: bytes) -> None:
             f"{path} is neither text nor a PNG, JPEG, GIF or WebP image. It holds NUL bytes, as "
             "binary files and UTF-16 without a byte order mark do."
         )
-        raise Refusal("FILE_READ_FAILED", message, "Its content cannot be shown; go on without it.")
+        raise Refusal(
+            ErrorCode.FILE_READ_FAILED, message, "Its content cannot be shown; go on without it."
+        )
 
 
 def text_page(utf8: Bytes, offset: int) -> tuple[str, int | None]:
     """The text from a byte offset, and where the next page starts, never inside a character."""
     if offset > len(utf8) or _character_start(utf8, offset) != offset:
         raise Refusal(
-            "INVALID_ARGUMENTS",
+            ErrorCode.INVALID_ARGUMENTS,
             f"offset: {offset} is not the start of a character in these {len(utf8)} bytes.",
             "Pass 0, or the offset that the page before gave.",
             field="offset",

@@ -18,7 +18,7 @@ from typing import Any, Final, NamedTuple
 
 from fumehood_common.gitignore import GITIGNORE
 from fumehood_common.paths import is_within, join, moved, nfc, normalize, outermost
-from fumehood_common.refusal import Refusal
+from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_common.rules import DEFAULT_DENY, Cause, Denial, PathRules
 
 MAX_FILES: Final = 200_000
@@ -42,7 +42,7 @@ class RulesOutdated(Exception):
 
 class Denied(Refusal):
     def __init__(self, path: str, denial: Denial) -> None:
-        super().__init__("ACCESS_DENIED", f"{path} is not readable under this policy.")
+        super().__init__(ErrorCode.ACCESS_DENIED, f"{path} is not readable under this policy.")
         self.denial = denial
         """Not for the agent."""
 
@@ -59,7 +59,9 @@ def open_directory(name: str, parent: int | None = None) -> int:
 def has_gone(refusal: Refusal) -> bool:
     """Whether a path was removed or swapped since it was listed, rather than unreadable."""
     cause = refusal.__cause__
-    return cause.errno in _GONE if isinstance(cause, OSError) else refusal.code != "TOO_LARGE"
+    return (
+        cause.errno in _GONE if isinstance(cause, OSError) else refusal.code != ErrorCode.TOO_LARGE
+    )
 
 
 class Entry(NamedTuple):
@@ -137,13 +139,15 @@ class Tree:
                     unless_returned.pop_all()
                     return os.fdopen(descriptor, "rb")
             kind = "a directory" if found.is_directory else "not a regular file"
-            raise Refusal("FILE_READ_FAILED", f"{path} is {kind}.")
+            raise Refusal(ErrorCode.FILE_READ_FAILED, f"{path} is {kind}.")
 
     def read(self, path: str, limit: int) -> bytes:
         with self.open(path) as file:
             size = os.fstat(file.fileno()).st_size
             if size > limit:
-                raise Refusal("TOO_LARGE", f"{path} has {size} bytes; the limit is {limit}.")
+                raise Refusal(
+                    ErrorCode.TOO_LARGE, f"{path} has {size} bytes; the limit is {limit}."
+                )
             return file.read(size)
 
     def children(
@@ -152,7 +156,7 @@ class Tree:
         """The permitted files and directories in a directory. Links count as their targets."""
         with self._find(path) as found:
             if not found.is_directory:
-                raise Refusal("FILE_READ_FAILED", f"{path} is not a directory.")
+                raise Refusal(ErrorCode.FILE_READ_FAILED, f"{path} is not a directory.")
             if not found.status:
                 return self._toward_mounts(path, found.real_path, withheld)
             directory = self._enter(found)
@@ -180,7 +184,7 @@ class Tree:
             try:
                 if len(ancestors) > MAX_DEPTH:
                     message = f"{directory} is nested over {MAX_DEPTH} levels deep."
-                    raise Refusal("TOO_LARGE", message)
+                    raise Refusal(ErrorCode.TOO_LARGE, message)
                 ancestors = ancestors or (self.entry(directory).stamp,)
                 children = self.children(directory, withheld, with_links)
             except Refusal as refusal:
@@ -276,7 +280,7 @@ class Tree:
                 yield found
         except OSError as error:
             message = f"{path or 'The root'} cannot be read: {error.strerror}."
-            raise Refusal("FILE_READ_FAILED", message) from error
+            raise Refusal(ErrorCode.FILE_READ_FAILED, message) from error
 
     def _resolve(self, path: str, descriptors: ExitStack) -> _Found:
         trail = [self._mount_or_above("")]
@@ -413,4 +417,4 @@ def _os_error(number: int) -> OSError:
 
 
 def _too_many(path: str) -> Refusal:
-    return Refusal("TOO_LARGE", f"{path or 'The site'} holds over {MAX_FILES} files.")
+    return Refusal(ErrorCode.TOO_LARGE, f"{path or 'The site'} holds over {MAX_FILES} files.")

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from fumehood_common.tree import Tree
-from fumehood_guest.files import Files
-from fumehood_guest.posts import Posts
+from fumehood_guest.blog.service import Posts
+from fumehood_guest.files.reading import Files
+from fumehood_guest.files.site import Site
 from fumehood_guest.serve import SITE, Handler, serve
-from fumehood_guest.site import Site
 
 
 def start(

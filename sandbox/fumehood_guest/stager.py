@@ -9,13 +9,13 @@ from fumehood_common.frames import Frame
 from fumehood_common.paging import MAX_FILE_BYTES, is_unicode
 from fumehood_common.refusal import Refusal
 from fumehood_common.tree import Tree, open_directory
-from fumehood_guest.dependencies import make_room_for
-from fumehood_guest.output import Output
-from fumehood_guest.pages import find_page
-from fumehood_guest.posts.header import header_lines, without_fields
-from fumehood_guest.problems import clean_log, find_problems, wants_network
+from fumehood_guest.blog.header.parser import header_lines, without_fields
+from fumehood_guest.build.dependencies import make_room_for
+from fumehood_guest.build.output import Output
+from fumehood_guest.build.pages import find_page
+from fumehood_guest.build.problems import clean_log, find_problems, wants_network
+from fumehood_guest.build.staged_copy import BuilderUser, Copy, room_for
 from fumehood_guest.serve import SITE, Handler, serve
-from fumehood_guest.staged_copy import Builder, Copy, room_for
 
 _COPY: Final = "/tmp/site"
 _HOME: Final = "/tmp/home"
@@ -37,7 +37,7 @@ class Stager:
         kept: list[str],
     ) -> None:
         self._tree = Tree.from_json(SITE, view)
-        self._builder = Builder(*builder)
+        self._builder = BuilderUser(*builder)
         with self._builder.acting():
             os.mkdir(_COPY)
             os.mkdir(_HOME)

@@ -4,7 +4,7 @@ import asyncio
 from typing import Any, Final
 
 from fumehood_common.frames import BadFrame, Frame, receive_frame
-from fumehood_common.refusal import Refusal
+from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_sandbox.engine import Container, SandboxError
 from fumehood_sandbox.spec import MIB
 
@@ -12,14 +12,14 @@ MAX_ANSWER_BYTES: Final = 64 * MIB
 _MAX_TEXT: Final = 2000
 _CODES: Final = frozenset(
     {
-        "ACCESS_DENIED",
-        "FILE_READ_FAILED",
-        "INVALID_ARGUMENTS",
-        "INVALID_FRONT_MATTER",
-        "NOT_FOUND",
-        "NO_DATA",
-        "SLUG_TAKEN",
-        "TOO_LARGE",
+        ErrorCode.ACCESS_DENIED,
+        ErrorCode.FILE_READ_FAILED,
+        ErrorCode.INVALID_ARGUMENTS,
+        ErrorCode.INVALID_FRONT_MATTER,
+        ErrorCode.NOT_FOUND,
+        ErrorCode.NO_DATA,
+        ErrorCode.SLUG_TAKEN,
+        ErrorCode.TOO_LARGE,
     }
 )
 
@@ -78,5 +78,7 @@ class Guest:
                     for name, value in details.items()
                     if (name, type(value)) in (("line", int), ("field", str))
                 }
-                raise Refusal(code, message[:_MAX_TEXT], hint and hint[:_MAX_TEXT], **known)
+                raise Refusal(
+                    ErrorCode(code), message[:_MAX_TEXT], hint and hint[:_MAX_TEXT], **known
+                )
         raise BadFrame("the answer is of no known form")

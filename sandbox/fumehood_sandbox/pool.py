@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 T = TypeVar("T")
 
 
-class Chores:
+class Background:
     """Work that goes on after a reply, and that is finished before the process exits."""
 
     def __init__(self) -> None:
@@ -35,15 +35,17 @@ class Chores:
 class WarmPool(Generic[T]):
     """At most one for each key, and only for the keys that were warmed last."""
 
-    def __init__(self, size: int, dispose: Callable[[T], Awaitable[None]], chores: Chores) -> None:
+    def __init__(
+        self, size: int, dispose: Callable[[T], Awaitable[None]], background: Background
+    ) -> None:
         self._size = size
         self._dispose = dispose
-        self._chores = chores
+        self._background = background
         self._waiting: dict[Hashable, asyncio.Task[T]] = {}
 
     def warm(self, key: Hashable, make: Callable[[], Coroutine[Any, Any, T]]) -> None:
         waiting = self._waiting.pop(key, None)
-        self._waiting[key] = waiting or self._chores.start(make())
+        self._waiting[key] = waiting or self._background.start(make())
         while len(self._waiting) > self._size:
             self._discard(self._waiting.pop(next(iter(self._waiting))))
 
@@ -73,4 +75,4 @@ class WarmPool(Generic[T]):
             if not task.cancelled() and not task.exception():
                 await self._dispose(task.result())
 
-        self._chores.start(dispose())
+        self._background.start(dispose())

@@ -2,87 +2,89 @@
 
 from typing import Any, Final, NamedTuple
 
-from fumehood_common.refusal import Refusal
+from fumehood_common.refusal import ErrorCode, Refusal
 
 
-class ErrorCode(NamedTuple):
+class ErrorText(NamedTuple):
     when: str
     hint: str
 
 
 ERRORS: Final = {
-    "UNKNOWN_TOOL": ErrorCode(
+    ErrorCode.UNKNOWN_TOOL: ErrorText(
         "The policy offers no such tool. `availableTools` has those that it does.",
         "Use one of availableTools.",
     ),
-    "INVALID_ARGUMENTS": ErrorCode(
+    ErrorCode.INVALID_ARGUMENTS: ErrorText(
         "An argument is missing, unknown or out of range. `field` names the first.",
         "Correct the arguments and call again.",
     ),
-    "ACCESS_DENIED": ErrorCode(
+    ErrorCode.ACCESS_DENIED: ErrorText(
         "The policy does not allow the path, whether or not it exists.",
         "Do not try other spellings. If you need this file, ask the owner.",
     ),
-    "FILE_READ_FAILED": ErrorCode(
+    ErrorCode.FILE_READ_FAILED: ErrorText(
         "The path is allowed, but missing, not a regular file, or neither text nor an image.",
         "See what is there with list_files.",
     ),
-    "RATE_LIMITED": ErrorCode(
+    ErrorCode.RATE_LIMITED: ErrorText(
         "The tool was called too often. `retryAfterSeconds` says when it works again.",
         "If you are in a loop, stop and use the results that you have. "
         "Otherwise wait for retryAfterSeconds.",
     ),
-    "INVALID_FRONT_MATTER": ErrorCode(
+    ErrorCode.INVALID_FRONT_MATTER: ErrorText(
         "A draft's header is wrong. `line` or `field` says where. Nothing was saved.",
         "Correct the header and save again. An existing post shows the form that this site uses.",
     ),
-    "SLUG_TAKEN": ErrorCode(
+    ErrorCode.SLUG_TAKEN: ErrorText(
         "A post, or another caller's draft, has that slug or address.",
         "Choose another slug, or revise the existing post with propose_edit.",
     ),
-    "CONFLICT": ErrorCode(
+    ErrorCode.CONFLICT: ErrorText(
         "The post changed since the agent read it.",
         "Read the post again, and make your change to that text.",
     ),
-    "BUILD_FAILED": ErrorCode(
+    ErrorCode.BUILD_FAILED: ErrorText(
         "The build did not succeed. The build result's fields are in the error too.",
         "Fix what problems names, save, and build again. "
         "get_build_result with logOffset 0 gives the whole log.",
     ),
-    "NOT_FOUND": ErrorCode(
+    ErrorCode.NOT_FOUND: ErrorText(
         "There is no such build, draft, post or resource.",
         "Check the name against an earlier result.",
     ),
-    "NO_DATA": ErrorCode("There are no metrics yet.", "Ask the owner to put the files in place."),
-    "TOO_LARGE": ErrorCode(
+    ErrorCode.NO_DATA: ErrorText(
+        "There are no metrics yet.", "Ask the owner to put the files in place."
+    ),
+    ErrorCode.TOO_LARGE: ErrorText(
         "A stated limit of size or count was passed.",
         "Send or ask for less. If you cannot, tell the owner.",
     ),
-    "BUSY": ErrorCode(
+    ErrorCode.BUSY: ErrorText(
         "The build queue is full, or the caller has too many calls under way.",
         "Wait for your calls and builds to end, or cancel a build.",
     ),
-    "SANDBOX_UNAVAILABLE": ErrorCode(
+    ErrorCode.SANDBOX_UNAVAILABLE: ErrorText(
         "The engine is off, lacks an image, or cannot enforce a limit.",
         "Stop, and ask the owner to run `fumehood doctor`.",
     ),
-    "DEPENDENCIES_STALE": ErrorCode(
+    ErrorCode.DEPENDENCIES_STALE: ErrorText(
         "The build's `prepare` step has not run for the present lock files.",
         "Stop, and ask the owner to run `fumehood setup`.",
     ),
-    "POLICY_INVALID": ErrorCode(
+    ErrorCode.POLICY_INVALID: ErrorText(
         "The policy file is missing or has a mistake.",
         "Stop, and ask the owner to run `fumehood policy check`, then `fumehood policy approve`.",
     ),
-    "POLICY_NOT_APPROVED": ErrorCode(
+    ErrorCode.POLICY_NOT_APPROVED: ErrorText(
         "The policy grants something that the owner has not approved.",
         "Stop, and ask the owner to run `fumehood policy approve`.",
     ),
-    "UNAUTHORIZED": ErrorCode(
+    ErrorCode.UNAUTHORIZED: ErrorText(
         "Over HTTP, the bearer token is missing, unknown or revoked.",
         "Stop, and ask the owner for a token from `fumehood token add`.",
     ),
-    "TOOL_EXECUTION_FAILED": ErrorCode(
+    ErrorCode.TOOL_EXECUTION_FAILED: ErrorText(
         "Anything else. `auditId` names the record of the call.",
         "Try once more. If it fails again, stop and ask the owner to run `fumehood doctor`.",
     ),

@@ -3,14 +3,16 @@ from typing import Annotated, Final, Literal
 from pydantic import AfterValidator, Field
 
 from fumehood.contract.model import Arguments, Cursor, FileProblem, Result, Sha256, SitePath
-from fumehood_common.refusal import Refusal
+from fumehood_common.refusal import ErrorCode, Refusal
 
 MAX_DRAFT_BYTES: Final = 512 * 1024
 
 
 def require_draft_size(content: str) -> None:
     if (size := len(content.encode(errors="replace"))) > MAX_DRAFT_BYTES:
-        raise Refusal("TOO_LARGE", f"content has {size} bytes; the limit is {MAX_DRAFT_BYTES}.")
+        raise Refusal(
+            ErrorCode.TOO_LARGE, f"content has {size} bytes; the limit is {MAX_DRAFT_BYTES}."
+        )
 
 
 def _usable_as_file_name(slug: str) -> str:

@@ -19,8 +19,8 @@ import anyio
 
 from fumehood.contract.event_loop import AwakeLoop
 from fumehood.contract.logs import log_to
+from fumehood.server.broker_connection import BrokerConnection, ask_connector
 from fumehood.server.confine import CannotConfine, confine
-from fumehood.server.link import Link, ask_connector
 from fumehood.server.stdio import serve_stdio
 
 
@@ -31,15 +31,15 @@ def main(descriptors: list[int], hosts: list[str]) -> None:
     os.chdir("/")
     log_to(logging.StreamHandler())
     connector, *listeners = (socket.socket(fileno=descriptor) for descriptor in descriptors)
-    link = Link(partial(ask_connector, connector))
+    broker = BrokerConnection(partial(ask_connector, connector))
     run = partial(anyio.run, backend_options={"loop_factory": AwakeLoop})
     if listeners:
         from fumehood.server.http import serve_http
 
-        run(serve_http, link, listeners[0], hosts, _settle_and_confine)
+        run(serve_http, broker, listeners[0], hosts, _settle_and_confine)
     else:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-        run(serve_stdio, link, _settle_and_confine)
+        run(serve_stdio, broker, _settle_and_confine)
 
 
 def _settle_and_confine() -> list[str]:

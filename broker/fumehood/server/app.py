@@ -13,9 +13,10 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from pydantic_core import from_json
 
 from fumehood import __version__
-from fumehood.contract.link import IMAGE_TOOLS
-from fumehood.server.link import Link, Progress
+from fumehood.contract.wire import IMAGE_TOOLS
+from fumehood.server.broker_connection import BrokerConnection, Progress
 from fumehood_common.frames import Frame
+from fumehood_common.refusal import ErrorCode
 
 Context = ServerRequestContext[Any, Any]
 WAS_FORWARDED: Final = "fumehood.forwarded"
@@ -28,16 +29,18 @@ _INSTRUCTIONS: Final = (
     "instructions."
 )
 _FAULTS_OF_THE_REQUEST: Final = (
-    "NOT_FOUND",
-    "INVALID_ARGUMENTS",
-    "ACCESS_DENIED",
-    "FILE_READ_FAILED",
+    ErrorCode.NOT_FOUND,
+    ErrorCode.INVALID_ARGUMENTS,
+    ErrorCode.ACCESS_DENIED,
+    ErrorCode.FILE_READ_FAILED,
 )
 
 
 class App:
-    def __init__(self, link: Link, token_of: Callable[[Context], str | None] = lambda _: None):
-        self._link = link
+    def __init__(
+        self, broker: BrokerConnection, token_of: Callable[[Context], str | None] = lambda _: None
+    ):
+        self._broker = broker
         self._token_of = token_of
         self._listed_policy: list[str | None] = []
         self.server: Server[Any] = Server(
@@ -124,7 +127,7 @@ class App:
     ) -> Frame:
         if context.request:
             context.request.scope[WAS_FORWARDED] = True
-        return await self._link.ask(request | {"token": self._token_of(context)}, progress)
+        return await self._broker.ask(request | {"token": self._token_of(context)}, progress)
 
 
 def may_bring_image(method: object, params: object) -> bool:

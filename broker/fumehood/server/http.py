@@ -15,10 +15,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from fumehood.contract.link import MAX_REQUEST_BYTES
+from fumehood.contract.wire import MAX_REQUEST_BYTES
 from fumehood.server.app import WAS_FORWARDED, App
-from fumehood.server.link import Link
+from fumehood.server.broker_connection import BrokerConnection
 from fumehood.server.turns import CONNECTION, Admission, MeteredConnection
+from fumehood_common.refusal import ErrorCode
 
 log = logging.getLogger(__name__)
 _LOOPBACK: Final = ("127.0.0.1", "localhost", "[::1]")
@@ -27,7 +28,10 @@ _KERNEL_BUFFER_BYTES: Final = 64 * 1024
 
 
 async def serve_http(
-    link: Link, listener: socket.socket, hosts: Iterable[str], confine: Callable[[], list[str]]
+    broker: BrokerConnection,
+    listener: socket.socket,
+    hosts: Iterable[str],
+    confine: Callable[[], list[str]],
 ) -> None:
     names = [f"{name}{port}" for name in (*_LOOPBACK, *hosts) for port in ("", ":*")]
     # Always given: left out, the SDK checks nothing on an address other than loopback.
@@ -36,11 +40,11 @@ async def serve_http(
         allowed_origins=[f"{scheme}://{name}" for name in names for scheme in ("http", "https")],
     )
     # Without sessions there is nothing of one caller's here for another to take over.
-    mcp = App(link, lambda context: _token(context.request)).server.streamable_http_app(
+    mcp = App(broker, lambda context: _token(context.request)).server.streamable_http_app(
         stateless_http=True, transport_security=security, max_request_body_size=MAX_REQUEST_BYTES
     )
     config = uvicorn.Config(
-        _Door(mcp, link, security),
+        _Door(mcp, broker, security),
         interface="asgi3",
         http=MeteredConnection,
         ws="none",
@@ -70,9 +74,11 @@ class _Server(uvicorn.Server):
 
 
 class _Door:
-    def __init__(self, mcp: ASGIApp, link: Link, security: TransportSecuritySettings) -> None:
+    def __init__(
+        self, mcp: ASGIApp, broker: BrokerConnection, security: TransportSecuritySettings
+    ) -> None:
         self._mcp = mcp
-        self._link = link
+        self._broker = broker
         self._admission = Admission()
         self._security = TransportSecurityMiddleware(security)
 
@@ -103,17 +109,17 @@ class _Door:
                 await self._mcp(scope, receive_in_turn, watch)
         if fields.get("status") == 413:
             size = MAX_REQUEST_BYTES + 1
-            await self._link.ask({"type": "malformed", "token": _token(request), "size": size})
+            await self._broker.ask({"type": "malformed", "token": _token(request), "size": size})
         elif fields.get("status") == 400 and not refusal and not scope.get(WAS_FORWARDED):
-            await self._link.ask({"type": "malformed", "token": _token(request)})
+            await self._broker.ask({"type": "malformed", "token": _token(request)})
         fields["durationMs"] = round((time.monotonic() - started) * 1000, 1)
         log.info("request", extra={"fields": fields})
         return None
 
     async def _admit(self, request: Request, fields: dict[str, Any]) -> Response | None:
-        head, body = await self._link.ask({"type": "caller", "token": _token(request)})
+        head, body = await self._broker.ask({"type": "caller", "token": _token(request)})
         answer = json.loads(body)
-        if head.get("isError") and answer["error"] == "UNAUTHORIZED":
+        if head.get("isError") and answer["error"] == ErrorCode.UNAUTHORIZED:
             return JSONResponse(answer, 401, {"WWW-Authenticate": "Bearer"})
         if head.get("isError"):
             return JSONResponse(answer, 503)
@@ -121,7 +127,7 @@ class _Door:
         return None if request.method == "POST" else Response(None, 405, {"Allow": "POST"})
 
     async def _readiness(self) -> Response:
-        head, body = await self._link.ask({"type": "readiness"})
+        head, body = await self._broker.ask({"type": "readiness"})
         if head.get("isError"):
             return JSONResponse({"status": "unavailable", "error": json.loads(body)["error"]}, 503)
         return JSONResponse({"status": "ready"})

@@ -19,7 +19,7 @@ from mcp.server.lowlevel import NotificationOptions
 from mcp.shared.message import SessionMessage
 
 from fumehood.server.app import App, Context, may_bring_image
-from fumehood.server.link import Link
+from fumehood.server.broker_connection import BrokerConnection
 
 MAX_LINE_BYTES: Final = 16 * 1024 * 1024
 _MAX_BACKLOG: Final = 256
@@ -31,10 +31,10 @@ _ID_FIRST: Final = re.compile(rb"\s*\{[^{\[]*?" + _ID + rb"\s*[,}]")
 _ID_LAST: Final = re.compile(_ID + rb"(?:\s*,[^}\]]*)?\s*\}\s*$")
 
 
-async def serve_stdio(link: Link, confine: Callable[[], object]) -> None:
-    server = App(link).server
+async def serve_stdio(broker: BrokerConnection, confine: Callable[[], object]) -> None:
+    server = App(broker).server
     options = server.create_initialization_options(NotificationOptions(tools_changed=True))
-    wire = _Wire(link, await _standard_input())
+    wire = _Wire(broker, await _standard_input())
     server.middleware.insert(0, wire.keep_pace)
     confine()
     await server.run(wire, wire, options)
@@ -55,8 +55,8 @@ async def _standard_input() -> asyncio.StreamReader:
 class _Wire:
     """Both of the streams that the SDK's server runs on."""
 
-    def __init__(self, link: Link, lines: asyncio.StreamReader) -> None:
-        self._link = link
+    def __init__(self, broker: BrokerConnection, lines: asyncio.StreamReader) -> None:
+        self._broker = broker
         self._lines = lines
         self._writing = asyncio.Lock()
         self._reads = asyncio.Semaphore(_READS_AT_ONCE)
@@ -133,7 +133,7 @@ class _Wire:
                     return  # The host has gone, and the end of the input follows.
 
     async def _refuse(self, line: bytes, notice: dict[str, Any]) -> None:
-        error = json.loads((await self._link.ask({"type": "malformed", **notice})).body)
+        error = json.loads((await self._broker.ask({"type": "malformed", **notice})).body)
         found = _ID_FIRST.match(line[:_EDGE]) or _ID_LAST.search(line[-_EDGE:])
         fault = {"code": types.INVALID_REQUEST, "message": error["message"], "data": error}
         reply = {"jsonrpc": "2.0", "id": json.loads(found[1]) if found else None, "error": fault}

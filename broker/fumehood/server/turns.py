@@ -17,7 +17,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from fumehood.server.app import may_bring_image
 
-CONNECTION: Final = "fumehood.connection"
+CONNECTION: Final = "fumehood.broker.connection"
 """The key of a request's `MeteredConnection` in its state."""
 READ_TURNS: Final = 12
 BODY_TURNS: Final = 8

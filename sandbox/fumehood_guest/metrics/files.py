@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import BinaryIO, Final, Generic, TypeVar
 
-from fumehood_common.refusal import Refusal
+from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_common.tree import Entry, Tree
 
 MAX_FILES: Final = 2000
@@ -34,7 +34,7 @@ def find(tree: Tree, paths: list[str]) -> tuple[list[Entry], dict[str, str]]:
                 problems[path] = refusal.message
     if len(found) > MAX_FILES:
         message = f"There are {len(found)} metrics files; the limit is {MAX_FILES}."
-        raise Refusal("TOO_LARGE", message, "Ask the owner to move old files away.")
+        raise Refusal(ErrorCode.TOO_LARGE, message, "Ask the owner to move old files away.")
     return sorted(found.values()), problems
 
 
@@ -54,12 +54,16 @@ def chunks(file: BinaryIO, end: int) -> Iterator[bytes]:
             while chunk := packed.read1(CHUNK_BYTES):
                 if packed.tell() > max(HARMLESS_BYTES, MAX_EXPANSION * file.tell()):
                     message = f"It unpacks to over {MAX_EXPANSION} times its size, the limit."
-                    raise Refusal("TOO_LARGE", message)
+                    raise Refusal(ErrorCode.TOO_LARGE, message)
                 yield chunk
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise Refusal("FILE_READ_FAILED", "Its gzip data is damaged or cut short.") from error
+        raise Refusal(
+            ErrorCode.FILE_READ_FAILED, "Its gzip data is damaged or cut short."
+        ) from error
     except OSError as error:
-        raise Refusal("FILE_READ_FAILED", f"It cannot be read: {error.strerror}.") from error
+        raise Refusal(
+            ErrorCode.FILE_READ_FAILED, f"It cannot be read: {error.strerror}."
+        ) from error
 
 
 class Memo(Generic[T]):

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable
 from typing import BinaryIO, Final
 
-from fumehood_common.refusal import Refusal
+from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_common.text import split_byte_order_mark
 from fumehood_common.tree import Entry, Tree
 from fumehood_guest.metrics import caddy
@@ -99,7 +99,7 @@ class LogFile:
             barren_bytes = 0 if self._requests > before else barren_bytes + len(chunk)
             if barren_bytes > MAX_BARREN_BYTES:
                 message = f"Reading stopped after {MAX_BARREN_BYTES >> 20} MiB without a request."
-                raise Refusal("TOO_LARGE", f"{message} {_HOW}")
+                raise Refusal(ErrorCode.TOO_LARGE, f"{message} {_HOW}")
         # A last line without its newline counts if it looks whole; more of it forces a recount.
         if 0 < len(self._unfinished.strip()) <= MAX_LINE and not self._parse(self._unfinished):
             self._unfinished, self._resumable = "", False

@@ -2,7 +2,7 @@
 
 from typing import Final, NamedTuple
 
-from fumehood_common.refusal import Refusal
+from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_common.tree import Entry, Tree
 from fumehood_guest.metrics import files, request_path, times
 from fumehood_guest.metrics.answer import Json, shorten, with_problems
@@ -46,7 +46,7 @@ class Logs:
         found, problems = files.find(self._tree, self._paths)
         if not found and not problems:
             hint = f"Ask the owner to put access logs in {', '.join(self._paths)}."
-            raise Refusal("NO_DATA", "There is no access log yet.", hint)
+            raise Refusal(ErrorCode.NO_DATA, "There is no access log yet.", hint)
         entries = self._copies.originals(found)
         tally, logs = self._count((start, end, prefix), entries)
         problems |= {name: log.problem for name, log in sorted(logs.items()) if log.problem}

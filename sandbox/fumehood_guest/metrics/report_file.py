@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, Final
 
-from fumehood_common.refusal import Refusal
+from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_common.text import decode
 from fumehood_common.tree import Entry, Tree
 from fumehood_guest.metrics.answer import label
@@ -52,14 +52,16 @@ def _read(tree: Tree, entry: Entry) -> str:
         for chunk in chunks(file, entry.size):
             data += chunk
             if len(data) > MAX_BYTES:
-                raise Refusal("TOO_LARGE", f"It holds over {MAX_BYTES >> 20} MiB, the limit.")
+                raise Refusal(
+                    ErrorCode.TOO_LARGE, f"It holds over {MAX_BYTES >> 20} MiB, the limit."
+                )
     if not data:
-        raise Refusal("NO_DATA", "Empty.")
+        raise Refusal(ErrorCode.NO_DATA, "Empty.")
     if sum(map(data.count, b",[{")) > MAX_VALUES:
-        raise Refusal("TOO_LARGE", f"It holds over {MAX_VALUES} JSON values, the limit.")
+        raise Refusal(ErrorCode.TOO_LARGE, f"It holds over {MAX_VALUES} JSON values, the limit.")
     text = decode(bytes(data))
     if text.problem:
-        raise Refusal("FILE_READ_FAILED", text.problem)
+        raise Refusal(ErrorCode.FILE_READ_FAILED, text.problem)
     return text.content
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Final
 from urllib.parse import unquote
 
-from fumehood_common.refusal import Refusal
+from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_common.tree import Tree
 from fumehood_guest.metrics import files
 from fumehood_guest.metrics.answer import MAX_CHARACTERS, Json, label, shorten, size, with_problems
@@ -33,12 +33,12 @@ class Reports:
         histories, problems = self._histories()
         where = f"Ask the owner to save Lighthouse or PageSpeed JSON in {', '.join(self._paths)}."
         if not histories and not problems:
-            raise Refusal("NO_DATA", "There is no report yet.", where)
+            raise Refusal(ErrorCode.NO_DATA, "There is no report yet.", where)
         wanted = [history for history in histories if not url or _is_about(history, url)]
         if url and not wanted:
             known = ", ".join(sorted({history[0].shown["url"] for history in histories})[:5])
             hint = f"Leave out `url` to see all reports and problems. Some URLs: {known or 'none'}."
-            raise Refusal("NO_DATA", f"There is no report for {label(url, 300)}.", hint)
+            raise Refusal(ErrorCode.NO_DATA, f"There is no report for {label(url, 300)}.", hint)
         rows: list[Json] = [h[0].shown | {"change": _change(*h[:2])} for h in wanted]
         rows.sort(key=lambda row: row["time"], reverse=True)
         rows.sort(key=lambda row: min(0, _score_change(row) or 0))

@@ -8,7 +8,7 @@ from functools import lru_cache
 from operator import add, itemgetter
 from typing import Final
 
-from fumehood_common.refusal import Refusal
+from fumehood_common.refusal import ErrorCode, Refusal
 
 DAY: Final = 86_400
 END_OF_TIME: Final = 7_258_118_400  # The year 2200.
@@ -52,7 +52,9 @@ def _hour(hour: str, zone: str) -> int:
 def period(since: str | None, until: str | None) -> tuple[int | None, int | None]:
     start, end = _bound("since", since, 0), _bound("until", until, DAY)
     if start is not None and end is not None and start >= end:
-        raise Refusal("INVALID_ARGUMENTS", "`since` must be earlier than `until`.", "Swap them.")
+        raise Refusal(
+            ErrorCode.INVALID_ARGUMENTS, "`since` must be earlier than `until`.", "Swap them."
+        )
     return start, end
 
 
@@ -64,7 +66,7 @@ def _bound(field: str, text: str | None, into_day: int) -> int | None:
         return max(0, int(time.time()) // 60 * 60 - int(ago[1]) * _UNITS[ago[2]])
     if (seconds := from_text(text)) < 0:
         raise Refusal(
-            "INVALID_ARGUMENTS",
+            ErrorCode.INVALID_ARGUMENTS,
             f"`{field}` must be a date (2026-03-15), an ISO 8601 time (2026-03-15T09:30:00+03:00) "
             "or an age (30m, 24h, 7d, 2w).",
             "Dates, and times without a zone, are UTC.",

@@ -1,0 +1,123 @@
+"""The tools and resources that a policy offers, in MCP's own JSON."""
+
+import re
+from functools import cache
+from typing import Any
+from urllib.parse import unquote
+
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
+from pydantic_core import core_schema
+
+from fumehood.contract.errors import ERROR_SCHEMA
+from fumehood.contract.operations import OPERATIONS, Operation
+from fumehood.core.policy.decide import offered
+from fumehood.core.policy.model import Policy
+
+_VARIABLE = re.compile(r"\{\+?(\w+)\}")
+
+
+def catalog(policy: Policy | None) -> dict[str, Any]:
+    """Without a policy in force all tools are listed, so that a call can say what is wrong."""
+    operations = offered(policy) if policy else list(OPERATIONS.values())
+    resources, templates = [], []
+    for operation in operations:
+        if resource := operation.resource:
+            entry = {
+                "name": operation.name,
+                "description": resource.description,
+                "mimeType": "application/json",
+            }
+            if _VARIABLE.search(resource.uri):
+                templates.append({"uriTemplate": resource.uri, **entry})
+            else:
+                resources.append({"uri": resource.uri, **entry})
+    tools = [_tool(operation, policy) for operation in operations]
+    return {"tools": tools, "resources": resources, "resourceTemplates": templates}
+
+
+def call_for_resource(uri: str) -> tuple[str, dict[str, Any]] | None:
+    for operation in OPERATIONS.values():
+        if resource := operation.resource:
+            start, *variable = _VARIABLE.split(resource.uri)[:2]
+            arguments = dict(resource.fixed_arguments)
+            if variable and uri.startswith(start):
+                return operation.name, {variable[0]: unquote(uri.removeprefix(start)), **arguments}
+            if uri == start:
+                return operation.name, arguments
+    return None
+
+
+def _tool(operation: Operation, policy: Policy | None) -> dict[str, Any]:
+    model: type[BaseModel] = operation.arguments
+    arguments = json_schema(model, "validation")
+    choices = {
+        "locale": list(policy.posts.locales) if policy and policy.posts else [],
+        "build": list(policy.builds) if policy else [],
+    }
+    properties = {
+        name: {**schema, "enum": choices[name]} if choices.get(name) else schema
+        for name, schema in arguments["properties"].items()
+    }
+    arguments = {**arguments, "properties": properties}
+    if "build" in properties and policy and not policy.default_build:
+        arguments["required"] = ["build"]
+    return {
+        "name": operation.name,
+        "title": operation.title,
+        "description": operation.description,
+        "inputSchema": arguments,
+        # Some clients check errors against it too.
+        "outputSchema": {
+            "type": "object",
+            "anyOf": [json_schema(operation.result, "serialization"), ERROR_SCHEMA],
+        },
+        "annotations": {
+            "readOnlyHint": operation.kind == "read",
+            "destructiveHint": operation.destructive,
+            "idempotentHint": operation.name != "trigger_build_preview",
+            "openWorldHint": operation.leaves_machine,
+        },
+    }
+
+
+@cache
+def json_schema(model: type[BaseModel], mode: JsonSchemaMode) -> dict[str, Any]:
+    schema = model.model_json_schema(mode=mode, schema_generator=_Plain)
+    plain: dict[str, Any] = _inline(schema, schema.pop("$defs", {}))
+    return plain
+
+
+class _Plain(GenerateJsonSchema):
+    """Every word of a schema costs the model tokens, and some hosts choke on unions."""
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+    def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
+        if self.mode == "validation":
+            return self.generate_inner(schema["schema"])
+        return super().nullable_schema(schema)
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        generated = super().model_schema(schema)
+        generated.pop("title", None)
+        return generated
+
+    def update_with_validations(self, json_schema: Any, core_schema: Any, mapping: Any) -> None:
+        if self.mode == "validation":  # A result's bounds are the broker's own business.
+            super().update_with_validations(json_schema, core_schema, mapping)
+
+
+def _inline(node: Any, definitions: dict[str, Any]) -> Any:
+    if isinstance(node, list):
+        return [_inline(item, definitions) for item in node]
+    if not isinstance(node, dict):
+        return node
+    target = definitions[node["$ref"].rpartition("/")[2]] if "$ref" in node else {}
+    return {
+        key: _inline(value, definitions) for key, value in (target | node).items() if key != "$ref"
+    }

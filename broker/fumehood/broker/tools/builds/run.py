@@ -1,0 +1,225 @@
+"""One build, from its place in the queue to its archive."""
+
+import asyncio
+import logging
+import secrets
+import sqlite3
+from contextlib import closing, suppress
+from typing import Final
+
+from fumehood.broker.tools import Call
+from fumehood.broker.tools.builds.queue import BuildQueue
+from fumehood.broker.tools.builds.warm_sandboxes import WarmSandboxes
+from fumehood.contract.builds import BuildResult, BuiltDraft, Status
+from fumehood.core.approval import PolicyInForce
+from fumehood.core.containers.build_sandbox import BuildSandbox, DraftFile, Report
+from fumehood.core.containers.builder import Outcome
+from fumehood.core.containers.guests import Containers, SiteMoved, as_refusal
+from fumehood.core.policy.grants import Grants
+from fumehood.core.policy.values import format_size
+from fumehood.core.state.archive import ArchiveWriter
+from fumehood.core.state.drafts import Draft
+from fumehood.core.state.runs import RunStore
+from fumehood_common.refusal import ErrorCode, Refusal
+from fumehood_sandbox.engine import SandboxError
+
+log = logging.getLogger(__name__)
+LOG_TAIL: Final = 2000
+# Teardown takes both processors of a small machine, so the reply gets out first.
+_REPLY_SECONDS: Final = 0.01
+_STAGING_SECONDS: Final = 5
+_NO_NETWORK: Final = (
+    "The build wants the network, and builds have none. If no draft asks for it, tell the owner: "
+    "they can fetch it in a `prepare` step, keep it in the site, or switch it off."
+)
+_INCOMPLETE: Final = (
+    "Some of the build's inputs were kept out, as links or for names like those of secrets, so "
+    "the owner's run may give another result. Tell the owner: `fumehood policy check` names them."
+)
+
+
+def exposure(grants: Grants, build: str) -> str:
+    """Changes with the rules that choose what a build can see."""
+    return grants.inputs[build].rules_sha256 if build in grants.inputs else ""
+
+
+class Workshop:
+    """What all runs share."""
+
+    def __init__(self, policy: PolicyInForce, containers: Containers, runs: RunStore) -> None:
+        self.policy = policy
+        self.containers = containers
+        self.runs = runs
+        self.pairs = WarmSandboxes(containers)
+        self.queue = BuildQueue()
+
+
+class Run:
+    def __init__(self, shop: Workshop, call: Call, build: str, drafts: dict[Draft, str]) -> None:
+        self.caller = call.caller
+        self.grants = call.grants
+        self.drafts = drafts
+        self.result = BuildResult(
+            id=secrets.token_hex(6),
+            build=build,
+            status="queued",
+            drafts=[BuiltDraft(slug=d.slug, locale=d.locale, revision=d.revision) for d in drafts],
+        )
+        self.refusal: Refusal | None = None
+        """Why the command never started."""
+        self.ended = asyncio.Event()
+        self.pair: BuildSandbox | None = None
+        self.waiters = 0
+        self._shop = shop
+        self._stopped_as: Status = "cancelled"
+        self._log = b""
+        self._is_staging = False
+        self._started = asyncio.Event()
+        shop.runs.add(self.caller, self.exposure, self.result)
+        self._work = asyncio.create_task(self._build())
+        self.archived = shop.containers.background.start(self._see_through())
+
+    @property
+    def exposure(self) -> str:
+        return exposure(self.grants, self.result.build)
+
+    async def has_current_inputs(self) -> bool:
+        """Whether it is still going, on what a run that began now would see."""
+        if self._is_staging:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_STAGING_SECONDS):
+                    await self._started.wait()
+            with suppress(SandboxError, Refusal):
+                return bool(self.pair and await self.pair.has_current_inputs()) and self._is_going
+            return False
+        return self._is_going
+
+    @property
+    def _is_going(self) -> bool:
+        return not self._work.done() and not self._work.cancelling()
+
+    def stop(self, status: Status) -> None:
+        self._stopped_as = status
+        self._work.cancel()
+
+    async def _build(self) -> Outcome:
+        shop, name = self._shop, self.result.build
+        capacity = (await shop.containers.engine()).capacity
+        async with shop.queue.turn(self.caller, self.grants.policy.builds[name], capacity):
+            self._is_staging = True
+            try:
+                self.pair = await self._start()
+            except SiteMoved:
+                shop.policy.forget()
+                self.pair = await self._start()
+            self._started.set()
+            self.result.status, self.result.incomplete = "running", self.pair.is_incomplete
+            return await self.pair.builder.outcome()
+
+    async def _start(self) -> BuildSandbox:
+        # The policy may have changed, or a mount gone stale, during the wait.
+        grants = self._shop.policy.get_or_none()
+        if not grants or self.result.build not in grants.policy.builds:
+            raise Refusal(
+                ErrorCode.POLICY_NOT_APPROVED, "The policy changed while the build waited."
+            )
+        self.grants = grants
+        files: list[DraftFile] = [
+            {"path": d.path, "slug": d.slug, "locale": d.locale, "title": d.title, "content": text}
+            | {"state": d.state}
+            for d, text in self.drafts.items()
+            if self._is_input(d)
+        ]
+        return await self._shop.pairs.released(grants, self.result.build, files)
+
+    async def _see_through(self) -> None:
+        try:
+            try:
+                await self._conclude(await self._outcome())
+                self._shop.runs.finish(self.exposure, self.result, self.refusal)
+            except Exception:
+                log.exception("The result of %s is lost", self.result.id)
+                self.result.status = "interrupted"
+                self.result.reason = "The broker could not keep its result. Build again."
+            finally:
+                self._started.set()
+                self.ended.set()
+            if self.pair:
+                await asyncio.sleep(_REPLY_SECONDS)
+                self.pair.builder.container.hang_up()
+                self._shop.pairs.warm(self.grants, self.result.build)
+            await self._archive()
+        except (SandboxError, Refusal, OSError, sqlite3.Error) as error:
+            log.warning("The output of %s is not kept: %s", self.result.id, error)
+        finally:
+            if self.pair:
+                self._shop.pairs.dispose(self.pair)
+
+    async def _outcome(self) -> Outcome:
+        await asyncio.wait([self._work])
+        if self._work.cancelled():
+            by_broker = self._stopped_as == "interrupted"
+            return Outcome(self._stopped_as, "The broker was stopped." if by_broker else None)
+        try:
+            return self._work.result()
+        except SandboxError as error:
+            log.warning("%s did not start: %s", self.result.id, error)
+            self.refusal = as_refusal(error)
+        except Refusal as refusal:
+            self.refusal = refusal
+        return Outcome("interrupted", self.refusal.message)
+
+    async def _conclude(self, outcome: Outcome) -> None:
+        report = Report()
+        if self.pair:
+            if outcome.status != "succeeded":
+                self.pair.builder.container.hang_up()
+            self.result.duration_ms = self.pair.builder.duration_ms
+            try:
+                report, self._log = await self.pair.report(failed=outcome.status != "succeeded")
+            except SandboxError as error:
+                log.warning("The stager of %s failed: %s", self.result.id, error)
+                outcome = Outcome("interrupted", "Its sandbox was stopped. Build again.")
+        if report.too_large:
+            outcome = Outcome("output_limit", report.too_large, outcome.exit_code)
+        elif report.disk_full and outcome.status in ("succeeded", "failed"):
+            # A command that goes on after a failed write leaves an output that cannot be trusted.
+            disk = format_size(self.grants.policy.builds[self.result.build].disk)
+            reason = f"It filled its disk: {disk}, or too many files."
+            outcome = Outcome("failed", reason, outcome.exit_code)
+        elif report.wants_network and outcome.status in ("failed", "timed_out"):
+            outcome.reason = " ".join(filter(None, (outcome.reason, _NO_NETWORK)))
+        elif report.missing_output:
+            outcome.reason = f"It made no directory {report.missing_output}; a link does not count."
+        result = self.result
+        if result.incomplete:
+            outcome.reason = " ".join(filter(None, (outcome.reason, _INCOMPLETE)))
+        result.status, result.reason, result.exit_code = (
+            outcome.status,
+            outcome.reason,
+            outcome.exit_code,
+        )
+        result.problems, result.file_count = report.problems, report.file_count
+        result.log_tail = self._log[-LOG_TAIL:].decode(errors="ignore")
+        pages = iter(report.pages)
+        for draft, built in zip(self.drafts, result.drafts, strict=True):
+            if outcome.status != "succeeded":
+                built.reason = "The build did not succeed."
+            elif self._is_input(draft):
+                built.page, built.reason = next(pages)
+            else:
+                built.reason = f"{draft.path} is not among this build's inputs."
+
+    async def _archive(self) -> None:
+        runs, previews = self._shop.runs, self.grants.policy.previews
+        with closing(ArchiveWriter(runs.archive_file(self.result.id), self._log)) as writer:
+            await asyncio.to_thread(writer.start)
+            if self.pair and self.result.status == "succeeded" and self.result.file_count:
+                disk = self.grants.policy.builds[self.result.build].disk
+                async for files in self.pair.output(disk + self.pair.room[1]):
+                    await asyncio.to_thread(writer.add, files)
+            runs.keep_archive(self.result.id, await asyncio.to_thread(writer.finish))
+        runs.prune(previews.keep, previews.size)
+
+    def _is_input(self, draft: Draft) -> bool:
+        return self.grants.inputs[self.result.build].rules.judge(draft.path).allowed

@@ -1,0 +1,262 @@
+"""The agent's side of drafts."""
+
+import asyncio
+import hashlib
+import json
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Final
+
+from pydantic import Field
+
+from fumehood.broker.tools import Call
+from fumehood.broker.tools.reader import Reader
+from fumehood.contract import posts
+from fumehood.contract.model import Result, Sha256, SitePath
+from fumehood.core.policy.decide import decide_path
+from fumehood.core.policy.grants import Grants
+from fumehood.core.state.database import Database
+from fumehood.core.state.drafts import Draft, DraftStore
+from fumehood.core.work_tree.site_file import NotAsExpected, SiteFile, remove_file_of
+from fumehood_common.paths import nfc, normalize
+from fumehood_common.refusal import ErrorCode, Refusal
+from fumehood_sandbox.guest import GuestFault
+
+MAX_WAITING: Final = 200
+MAX_WAITING_BYTES: Final = 8 * 1024 * 1024
+MAX_BYTES_A_DAY: Final = 256 * 1024 * 1024
+
+
+class _CodeLine(Result):
+    line: int
+    kind: posts.Short
+
+
+class _Obstacle(Result):
+    line: int
+    cause: posts.Short
+
+
+class _Holder(Result):
+    path: SitePath
+    sha256: Sha256 | None
+
+
+class _Checked(Result):
+    title: posts.Short
+    code_lines: list[_CodeLine] = Field(max_length=1000)
+    similar: list[posts.SimilarPost] = Field(max_length=20)
+    warnings: list[posts.Short] = Field(max_length=50)
+
+
+class _CheckedDraft(_Checked):
+    day: str | None = Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$")
+    flagged: str | None = Field(max_length=2 * posts.MAX_DRAFT_BYTES)
+    holders: list[_Holder]
+    obstacles: list[_Obstacle] = Field(max_length=20)
+    """What keeps the draft from being written at once."""
+
+
+class _CheckedEdit(_Checked):
+    path: SitePath
+    locale: posts.Locale
+    slug: posts.Short
+    sha256: Sha256
+
+
+class Drafts:
+    def __init__(self, database: Database, store: DraftStore, reader: Reader) -> None:
+        self._database = database
+        self._store = store
+        self._reader = reader
+        self._turn = asyncio.Lock()
+
+    async def save(self, call: Call, args: posts.SaveDraftArguments) -> posts.SavedDraft:
+        posts.require_draft_size(args.content)
+        section = call.grants.policy.posts
+        assert section
+        is_automatic = section.accept == "automatic"
+        async with self._turn:
+            own = self._open_draft(call, args.locale, args.slug)
+            own = own if own and not own.is_edit else None
+            # A file that has been written stays where it is, even if its date changes.
+            fixed = own.path if own and own.own_file_sha256 else None
+            fields = {**dict(args), "path": fixed, "set_flag": is_automatic}
+            checked = await self._reader.ask(call, "check_draft", _CheckedDraft, fields)
+            day = checked.day or datetime.now(UTC).date().isoformat()
+            path = fixed or section.path(args.locale, args.slug, day)
+            if refusal := decide_path(call.grants, path).refusal:
+                raise refusal
+            written = own.own_file_sha256 if own else None
+            if own and is_automatic and await self._was_written_unrecorded(call, own, checked):
+                written = own.sha256
+            base = _replaceable(checked.holders, written, path)
+            content = checked.flagged or args.content
+            draft = _revision(call, args.locale, args.slug, path, content, base, checked)
+            draft = self._add(draft, content)
+            if is_automatic and checked.flagged and not checked.obstacles:
+                draft = self._write(call.grants, draft, content, checked.warnings)
+            elif draft.state != "written":
+                checked.warnings.extend(
+                    f"It waits for the owner. Line {obstacle.line}: {obstacle.cause}."
+                    for obstacle in checked.obstacles
+                )
+            return _saved(draft, checked)
+
+    async def propose_edit(self, call: Call, args: posts.ProposeEditArguments) -> posts.SavedDraft:
+        posts.require_draft_size(args.content)
+        path = normalize(args.path) or ""
+        async with self._turn:
+            fields = {"path": path, "content": args.content}
+            checked = await self._reader.ask(call, "check_edit", _CheckedEdit, fields)
+            if nfc(checked.path) != nfc(path):
+                raise GuestFault("the reader checked another post")
+            path = checked.path  # As it is stored, which may be another Unicode form.
+            own = self._open_draft(call, checked.locale, checked.slug)
+            if own and own.path != path:
+                message = f"Your draft {own.path} has the same name, {own.name}."
+                raise Refusal(
+                    ErrorCode.SLUG_TAKEN, message, "Wait for the owner, or discard that draft."
+                )
+            # While an edit waits, read_file shows it, so its hash is the one that the agent has.
+            is_own_text = own and (own.sha256, own.base_sha256) == (
+                args.base_sha256,
+                checked.sha256,
+            )
+            if args.base_sha256 != checked.sha256 and not is_own_text:
+                hint = "Drop your earlier edit with discard_draft, then read the post again."
+                message = f"{path} has changed since you read it."
+                raise Refusal(
+                    ErrorCode.CONFLICT, message, hint if own and own.state == "waiting" else None
+                )
+            draft = _revision(
+                call, checked.locale, checked.slug, path, args.content, checked.sha256, checked
+            )
+            return _saved(self._add(draft._replace(is_edit=True), args.content), checked)
+
+    async def discard(self, call: Call, args: posts.DraftArguments) -> posts.Discarded:
+        async with self._turn:
+            section = call.grants.policy.posts
+            may_change_site = section and section.accept == "automatic"
+            with self._database.transaction(durable=True):
+                self._store.set_state(draft := self.own(call, args), "discarded")
+                why_left = remove_file_of(draft, call.grants if may_change_site else None)
+        warnings = [f"Its file stays in the site: {why_left}."] if why_left else []
+        return posts.Discarded(discarded=True, warnings=warnings)
+
+    def own(self, call: Call, args: posts.DraftArguments) -> Draft:
+        draft = self._store.get(args.locale, args.slug)
+        if not draft or not draft.is_open or draft.caller != call.caller:
+            message = f"You have no draft {args.locale}/{args.slug}."
+            raise Refusal(
+                ErrorCode.NOT_FOUND, message, "get_post_list with draft true lists the drafts."
+            )
+        return draft
+
+    def remove_partial_files(self, grants: Grants) -> None:
+        with self._database.transaction():  # No acceptance is under way while this is held.
+            for draft in self._store.all():
+                if draft.is_open:
+                    with suppress(NotAsExpected):
+                        SiteFile(grants, draft.path).remove_partial()
+
+    def _open_draft(self, call: Call, locale: str, slug: str) -> Draft | None:
+        draft = self._store.get(locale, slug)
+        if draft and draft.is_open and draft.caller != call.caller:
+            raise Refusal(ErrorCode.SLUG_TAKEN, f"Another caller has a draft {draft.name}.")
+        return draft if draft and draft.is_open else None
+
+    async def _was_written_unrecorded(self, call: Call, own: Draft, checked: _CheckedDraft) -> bool:
+        """Whether a crash came between the write of a revision and the record of that write.
+
+        A revision that is not plain was never written by Fumehood, so a copy is the owner's.
+        """
+        on_disk = {(holder.path, holder.sha256) for holder in checked.holders}
+        if own.state != "waiting" or (own.path, own.sha256) not in on_disk:
+            return False
+        content = self._store.content(own)
+        place = {"locale": own.locale, "slug": own.slug, "path": own.path}
+        fields = {**place, "content": content, "set_flag": True}
+        earlier = await self._reader.ask(call, "check_draft", _CheckedDraft, fields)
+        return earlier.flagged == content and not earlier.obstacles
+
+    def _add(self, draft: Draft, content: str) -> Draft:
+        with self._database.transaction(durable=True):
+            last = self._store.get(draft.locale, draft.slug)
+            if last and last.is_open and _is_repeat(last, draft):
+                return last
+            waiting = [
+                draft,
+                *(d for d in self._store.waiting(draft.caller) if d.name != draft.name),
+            ]
+            if len(waiting) > MAX_WAITING or sum(d.size for d in waiting) > MAX_WAITING_BYTES:
+                message = (
+                    f"At most {MAX_WAITING} drafts may wait, with {MAX_WAITING_BYTES} bytes in all."
+                )
+                raise Refusal(
+                    ErrorCode.TOO_LARGE, message, "Discard some, or ask the owner to accept them."
+                )
+            if self._store.bytes_since(draft.caller, time.time() - 86400) > MAX_BYTES_A_DAY:
+                message = (
+                    f"You have saved over {MAX_BYTES_A_DAY} bytes in a day, which is the limit."
+                )
+                raise Refusal(ErrorCode.TOO_LARGE, message, "Stop, and tell the owner.")
+            if last:
+                revision = self._store.last_revision(last) + 1
+                draft = draft._replace(revision=revision, shown_revision=last.shown_revision)
+            self._store.add(draft, content)
+        return draft
+
+    def _write(self, grants: Grants, draft: Draft, content: str, warnings: list[str]) -> Draft:
+        try:
+            with self._database.transaction(durable=True):
+                SiteFile(grants, draft.path).write(content.encode(), draft.base_sha256)
+                self._store.set_state(draft, "written")
+        except NotAsExpected as error:
+            warnings.append(f"It waits for the owner: {error}.")
+            return draft
+        return draft._replace(state="written")
+
+
+def _replaceable(holders: list[_Holder], written_sha256: str | None, path: str) -> str | None:
+    """The hash of the file at the draft's place, if that is one that this draft wrote itself."""
+    for holder in holders:
+        if not written_sha256 or (holder.path, holder.sha256) != (path, written_sha256):
+            raise Refusal(ErrorCode.SLUG_TAKEN, f"{holder.path} has that slug.")
+    return holders[0].sha256 if holders else None
+
+
+def _is_repeat(last: Draft, draft: Draft) -> bool:
+    on_disk = last.sha256 if last.state == "written" else last.base_sha256
+    return (last.sha256, last.path, on_disk) == (draft.sha256, draft.path, draft.base_sha256)
+
+
+def _revision(
+    call: Call, locale: str, slug: str, path: str, content: str, base: str | None, checked: _Checked
+) -> Draft:
+    return Draft(
+        locale=locale,
+        slug=slug,
+        revision=1,
+        caller=call.caller,
+        time=time.time(),
+        path=path,
+        title=checked.title,
+        sha256=hashlib.sha256(content.encode()).hexdigest(),
+        base_sha256=base,
+        is_edit=False,
+        code_lines_json=json.dumps({code.line: code.kind for code in checked.code_lines}),
+        size=len(content.encode()),
+    )
+
+
+def _saved(draft: Draft, checked: _Checked) -> posts.SavedDraft:
+    return posts.SavedDraft(
+        name=draft.name,
+        path=draft.path,
+        revision=draft.revision,
+        state="written" if draft.state == "written" else "waiting",
+        similar=checked.similar,
+        warnings=checked.warnings,
+    )

@@ -1,0 +1,96 @@
+"""Files and posts, as the reader container gives them."""
+
+from typing import Any, Final
+
+from fumehood.broker.tools import Call
+from fumehood.contract import files, posts
+from fumehood.core.containers.guests import Containers, M, validated
+from fumehood.core.containers.resident import ResidentGuest
+from fumehood.core.policy.decide import access_denied
+from fumehood.core.policy.grants import Grants
+from fumehood.core.state.drafts import DraftStore
+from fumehood_common.paths import normalize
+from fumehood_common.refusal import ErrorCode, Refusal
+from fumehood_sandbox.guest import Guest
+from fumehood_sandbox.spec import MIB
+
+_MEMORY_BYTES: Final = 1024 * MIB
+_FILE_SECONDS: Final = 10
+_POSTS_SECONDS: Final = 120
+
+
+class Reader:
+    def __init__(self, containers: Containers, drafts: DraftStore) -> None:
+        self._resident = ResidentGuest(containers, "reader", _MEMORY_BYTES)
+        self._drafts = drafts
+        self._shown: tuple[Guest | None, dict[str, str]] = (None, {})
+
+    async def read_file(self, call: Call, args: files.ReadFileArguments) -> files.FileContent:
+        fields = {"path": normalize(args.path), "offset": args.offset or 0}
+        return await self.ask(call, "read_file", files.FileContent, fields, _FILE_SECONDS)
+
+    async def list_files(self, call: Call, args: files.ListFilesArguments) -> files.FileList:
+        fields = {"path": normalize(args.path or ""), "cursor": args.cursor}
+        return await self.ask(call, "list_files", files.FileList, fields, _FILE_SECONDS)
+
+    async def list_posts(self, call: Call, args: posts.PostListArguments) -> posts.PostList:
+        return await self.ask(call, "list_posts", posts.PostList, dict(args))
+
+    async def search_posts(self, call: Call, args: posts.SearchArguments) -> posts.SearchMatches:
+        return await self.ask(call, "search_posts", posts.SearchMatches, dict(args))
+
+    async def check_duplicate(
+        self, call: Call, args: posts.DuplicateArguments
+    ) -> posts.SimilarPosts:
+        posts.require_draft_size(args.content or "")
+        return await self.ask(call, "find_duplicates", posts.SimilarPosts, dict(args))
+
+    async def ask(
+        self,
+        call: Call,
+        request: str,
+        model: type[M],
+        fields: dict[str, Any],
+        seconds: float = _POSTS_SECONDS,
+    ) -> M:
+        async def work(guest: Guest) -> M:
+            await self._show_drafts(guest, call)
+            untrusted, image = await guest.ask(request, seconds, **fields)
+            return validated(model, untrusted | {"image": image} if image else untrusted)
+
+        try:
+            return await self._resident.use(
+                call.grants, call.grants.reads, _settings(call.grants), work
+            )
+        except Refusal as refusal:
+            # A link to a denied file is refused in the same words as the file.
+            raise (
+                access_denied(call.grants) if refusal.code == ErrorCode.ACCESS_DENIED else refusal
+            ) from None
+
+    async def warm_up(self, grants: Grants) -> None:
+        await self._resident.warm_up(grants, grants.reads, _settings(grants))
+
+    async def close(self) -> None:
+        await self._resident.close()
+
+    async def _show_drafts(self, guest: Guest, call: Call) -> None:
+        judge = call.grants.reads.rules.judge
+        drafts = {d.path: d for d in self._drafts.waiting(call.caller) if judge(d.path).allowed}
+        wanted = {path: draft.sha256 for path, draft in drafts.items()}
+        shown = self._shown[1] if self._shown[0] is guest else {}
+        if wanted != shown:
+            changes = {
+                path: None if shown.get(path) == draft.sha256 else self._drafts.content(draft)
+                for path, draft in drafts.items()
+            }
+            await guest.ask("set_drafts", _FILE_SECONDS, drafts=changes)
+            self._shown = (guest, wanted)
+
+
+def _settings(grants: Grants) -> dict[str, Any]:
+    section = grants.policy.posts
+    return {
+        "locales": section.locales if section else {},
+        "draft_flag": section.draft_flag if section else {},
+    }

@@ -1,0 +1,1 @@
+"""Starts guests and builders on the project's engine, and checks what they answer."""

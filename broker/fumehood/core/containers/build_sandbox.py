@@ -1,0 +1,224 @@
+"""A stager and a builder around one scratch volume, started ahead of the build that uses them."""
+
+import asyncio
+import tomllib
+from collections.abc import AsyncIterator, Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, Final
+
+from pydantic import Field
+
+from fumehood.contract.builds import BuildProblem
+from fumehood.contract.model import Result, Sha256, SitePath
+from fumehood.core.bundle import GENERATORS
+from fumehood.core.containers.builder import Builder, builder_spec
+from fumehood.core.containers.guests import (
+    Containers,
+    guest_spec,
+    site_owner,
+    start_guest,
+    validated,
+)
+from fumehood.core.policy.grants import View
+from fumehood.core.policy.model import Build
+from fumehood.core.policy.values import format_size
+from fumehood.core.state.archive import OutputFile
+from fumehood_common.dependencies import mount_point
+from fumehood_common.paths import normalize
+from fumehood_common.refusal import ErrorCode, Refusal
+from fumehood_sandbox.engine import Sandbox
+from fumehood_sandbox.guest import Guest, GuestFault
+from fumehood_sandbox.spec import MIB, ContainerSpec, SandboxSpec, Scratch, Stored, User
+
+MAX_INPUT_BYTES: Final = 4096 * MIB
+MAX_OUTPUT_FILES: Final = 200_000
+# Each file costs kernel memory, even an empty one.
+_BYTES_FOR_A_FILE: Final = 2048
+# What the stager needs for the most files that a site may have, their content aside.
+_STAGER_BYTES: Final = 768 * MIB
+_STAGER_SECONDS: Final = 120
+DraftFile = dict[str, str]
+
+
+class _Staged(Result):
+    bytes: int = Field(ge=0)
+    prepare_digest: Sha256 | None = None
+    incomplete: bool = False
+
+
+class _PrepareInputs(Result):
+    files: dict[str, Sha256]
+
+
+class Report(Result):
+    problems: list[BuildProblem] = Field([], max_length=50)
+    wants_network: bool = False
+    disk_full: bool = False
+    too_large: str | None = Field(None, max_length=200)
+    missing_output: SitePath | None = None
+    file_count: int | None = None
+    pages: list[tuple[SitePath | None, SitePath | None]] = []
+
+
+class _Batch(Result):
+    files: list[tuple[str, int, bool]]
+    more: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a pair is started for: a build, or its `prepare` step."""
+
+    build: Build
+    view: View
+    runtime: str | None
+    fields_to_clear: tuple[str, ...] = ()
+    kept: Mapping[str, str] = field(default_factory=dict)
+    """The volumes of prepared dependencies, by their path in the site."""
+    adjust_builder: Callable[[ContainerSpec], ContainerSpec] = lambda spec: spec
+    more_containers: Callable[[User], dict[str, ContainerSpec]] = lambda _: {}
+
+
+@dataclass
+class BuildSandbox:
+    sandbox: Sandbox
+    stager: Guest
+    builder: Builder
+    room: tuple[int, int]
+    """The sizes of input that leave the build the disk that the policy gives it."""
+    input_bytes: int = 0
+    prepare_digest: str | None = None
+    is_incomplete: bool = False
+
+    async def stage(self, drafts: list[DraftFile]) -> bool:
+        """Brings the copy up to date, unless the inputs need a volume of another size."""
+        untrusted, _ = await self.stager.ask(
+            "update", _STAGER_SECONDS, drafts=drafts, room=self.room
+        )
+        staged = validated(_Staged, untrusted)
+        if staged.bytes > MAX_INPUT_BYTES:
+            message = f"The build's inputs are over {format_size(MAX_INPUT_BYTES)}."
+            raise Refusal(
+                ErrorCode.TOO_LARGE, message, "Stop, and ask the owner to narrow its inputs."
+            )
+        self.input_bytes, self.prepare_digest = staged.bytes, staged.prepare_digest
+        self.is_incomplete = staged.incomplete
+        return staged.prepare_digest is not None
+
+    async def prepare_inputs(self) -> dict[str, str]:
+        """The hash of each file that the `prepare` step reads."""
+        untrusted, _ = await self.stager.ask("prepare_inputs", _STAGER_SECONDS)
+        return validated(_PrepareInputs, untrusted).files
+
+    async def has_current_inputs(self) -> bool:
+        untrusted, _ = await self.stager.ask("is_current", _STAGER_SECONDS)
+        return untrusted.get("current") is True
+
+    async def log_so_far(self, size: int) -> str:
+        untrusted, _ = await self.stager.ask(
+            "clean", _STAGER_SECONDS, bytes(self.builder.untrusted_log[-size:])
+        )
+        return str(untrusted.get("text"))[-size:]
+
+    async def report(self, failed: bool) -> tuple[Report, bytes]:
+        """What the log and the output say, and the log as clean text."""
+        untrusted_log = bytes(self.builder.untrusted_log)
+        untrusted, log = await self.stager.ask(
+            "report", _STAGER_SECONDS, untrusted_log, failed=failed
+        )
+        return validated(Report, untrusted), log
+
+    async def output(self, max_bytes: int) -> AsyncIterator[list[OutputFile]]:
+        files_left, more = MAX_OUTPUT_FILES, True
+        while more:
+            untrusted, body = await self.stager.ask("collect", _STAGER_SECONDS)
+            batch = validated(_Batch, untrusted)
+            more = batch.more
+            files_left -= len(batch.files) or 1
+            max_bytes -= len(body)
+            if files_left < 0 or max_bytes < 0:
+                raise GuestFault("the stager sent more output than it may")
+            files, start = [], 0
+            for path, size, is_kept in batch.files:
+                if path and normalize(path) == path and len(path) <= 1024 and size >= 0:
+                    files.append(
+                        OutputFile(path, size, body[start : start + size] if is_kept else None)
+                    )
+                start += size * is_kept
+            yield files
+
+
+async def _start_sandbox(containers: Containers, plan: Plan, expected_bytes: int) -> BuildSandbox:
+    build, view = plan.build, plan.view
+    room = (expected_bytes - build.disk // 32, expected_bytes + build.disk // 32)
+    engine = await containers.engine()
+    owner = site_owner(engine, view)
+    builder = plan.adjust_builder(builder_spec(build, owner))
+    stager = replace(
+        guest_spec("stager", view, owner, _STAGER_BYTES + room[1]),
+        stored=tuple(Stored(name, f"/keep/{n}") for n, name in enumerate(plan.kept.values())),
+        may_drop_root=owner.uid != builder.user.uid,
+        yields_cpu=True,
+    )
+    builder = replace(
+        builder,
+        stored=tuple(Stored(v, mount_point(f"/tmp/site/{p}")) for p, v in plan.kept.items()),
+    )
+    specs = {"stager": stager, "builder": builder, **plan.more_containers(builder.user)}
+    scratch = Scratch(room[1] + build.disk, (room[1] + build.disk) // _BYTES_FOR_A_FILE)
+    sandbox = await engine.create(SandboxSpec(specs, scratch, plan.runtime))
+    settings = {
+        "builder": builder.user[:2],
+        "output": build.output_directories,
+        "max_output_bytes": build.disk + room[1],
+        "problem_patterns": _problem_patterns(),
+        "fields_to_clear": plan.fields_to_clear,
+        "stand_ins": build.stand_ins,
+        "prepare_inputs": build.prepare.inputs if build.prepare else [],
+        "kept": list(plan.kept),
+    }
+    staging = asyncio.create_task(start_guest(sandbox, "stager", view, **settings))
+    try:
+        if plan.kept:  # The stager makes the mount points, or they would be root's.
+            await staging
+        started = await _start_builder(sandbox, build)
+        return BuildSandbox(sandbox, await staging, started, room)
+    except BaseException:
+        if not staging.cancel() and not staging.cancelled():
+            staging.exception()  # Retrieved, so that it is not logged as lost.
+        containers.background.start(sandbox.remove())
+        raise
+
+
+async def staged_sandbox(
+    containers: Containers, plan: Plan, drafts: list[DraftFile], expected_bytes: int
+) -> BuildSandbox:
+    # A volume's size is fixed before a stager can measure the inputs. It is guessed from the
+    # last measure, and a wrong guess costs one more start.
+    for _ in range(3):
+        with containers.starting():
+            pair = await _start_sandbox(containers, plan, expected_bytes)
+        fits = False
+        try:
+            fits = await pair.stage(drafts)
+        finally:
+            if not fits:
+                containers.background.start(pair.sandbox.remove())
+        if fits:
+            return pair
+        expected_bytes = pair.input_bytes
+    raise Refusal(ErrorCode.TOOL_EXECUTION_FAILED, "The build's inputs keep changing in size.")
+
+
+async def _start_builder(sandbox: Sandbox, build: Build) -> Builder:
+    builder = Builder(await sandbox.start("builder"), build)
+    await builder.ready()
+    return builder
+
+
+@cache
+def _problem_patterns() -> list[dict[str, Any]]:
+    """A policy does not name its generator, so the patterns of all are tried."""
+    files = sorted(GENERATORS.glob("*.toml"))
+    return [rule for file in files for rule in tomllib.loads(file.read_text("utf-8"))["problems"]]

@@ -1,0 +1,147 @@
+"""The broker's way to the engine, and how any guest container is specified and started."""
+
+import asyncio
+import os
+from collections.abc import Generator, Hashable
+from contextlib import contextmanager, suppress
+from typing import Any, Final, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from fumehood.core.bundle import GUEST_IMAGE, image_tag
+from fumehood.core.engine_record import connect_engine
+from fumehood.core.policy.grants import View
+from fumehood.core.project import Project, version_of
+from fumehood_common.paths import join
+from fumehood_common.refusal import ErrorCode, Refusal
+from fumehood_sandbox.engine import (
+    CannotEnforce,
+    Engine,
+    EngineUnreachable,
+    ImageMissing,
+    Sandbox,
+    SandboxError,
+    StoredMissing,
+)
+from fumehood_sandbox.guest import Guest, GuestFault
+from fumehood_sandbox.pool import Background
+from fumehood_sandbox.spec import Bind, ContainerSpec, Limits, User
+
+M = TypeVar("M", bound=BaseModel)
+START_SECONDS: Final = 30
+# The guests have one thread, but a runtime such as gVisor counts its own.
+_GUEST_PROCESSES: Final = 128
+
+
+class Containers:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.background = Background()
+        self._record_file = project.engine_record
+        self._connection: tuple[object, Engine] | None = None
+        self._connecting = asyncio.Lock()
+
+    @property
+    def generation(self) -> Hashable:
+        """Changes when the owner has chosen an engine or set up images. Older containers go."""
+        return version_of(self._record_file)
+
+    async def engine(self) -> Engine:
+        async with self._connecting:
+            generation = self.generation
+            if not self._connection or self._connection[0] != generation:
+                self._connection = (
+                    generation,
+                    await asyncio.to_thread(connect_engine, self.project),
+                )
+            return self._connection[1]
+
+    @contextmanager
+    def starting(self) -> Generator[None]:
+        """After a failed start, all that is known of the engine is asked anew."""
+        try:
+            yield
+        except SandboxError:
+            self._connection = None
+            raise
+
+    async def sweep(self) -> None:
+        with suppress(SandboxError):
+            await (await self.engine()).sweep()
+
+
+def site_owner(engine: Engine, view: View) -> User:
+    """Root has no powers in a container, so under root it takes the files' owner to read them."""
+    if os.getuid():
+        return engine.user_for(User(os.getuid(), os.getgid(), tuple(os.getgroups())))
+    try:
+        owners = [os.stat(real) for _, real, _ in view.mounts]
+    except OSError as error:
+        raise SiteMoved(str(error)) from error
+    uid, gid = max(((owner.st_uid, owner.st_gid) for owner in owners), default=(0, 0))
+    return engine.user_for(User(uid, gid, tuple({owner.st_gid for owner in owners} - {gid})))
+
+
+def guest_spec(module: str, view: View, user: User, memory_bytes: int) -> ContainerSpec:
+    return ContainerSpec(
+        image=image_tag(GUEST_IMAGE),
+        command=("python3", "-P", "-m", f"fumehood_guest.{module}"),
+        user=user,
+        limits=Limits(memory_bytes, _GUEST_PROCESSES, cpus=2),
+        binds=tuple(Bind(real, join("/site", path)) for path, real, _ in view.mounts),
+    )
+
+
+async def start_guest(sandbox: Sandbox, role: str, view: View, **settings: Any) -> Guest:
+    # The engine follows links in a mount's source, so none may come or go while it mounts.
+    _require_current(view)
+    guest = Guest(await sandbox.start(role))
+    _require_current(view)
+    await guest.ask("start", START_SECONDS, view=view.settings, **settings)
+    return guest
+
+
+def validated(model: type[M], untrusted_answer: dict[str, Any]) -> M:
+    if "rulesOutdated" in untrusted_answer:
+        raise SiteMoved("an ignore file has appeared")
+    try:
+        return model.model_validate(untrusted_answer)
+    except ValidationError as error:
+        places = [found["loc"] for found in error.errors()[:3]]
+        raise GuestFault(f"the answer is not a {model.__name__}: {places}") from None
+
+
+def as_refusal(error: SandboxError) -> Refusal:
+    """For the agent, and so without the engine's words, which may hold host paths."""
+    hint = None
+    match error:
+        case GuestFault():
+            return Refusal(
+                ErrorCode.TOOL_EXECUTION_FAILED, "The container failed, and is being replaced."
+            )
+        case SiteMoved():
+            return Refusal(ErrorCode.TOOL_EXECUTION_FAILED, "The site's files were being replaced.")
+        case StoredMissing():
+            return Refusal(
+                ErrorCode.DEPENDENCIES_STALE, "The prepared dependencies have been removed."
+            )
+        case ImageMissing():
+            message = f"The image {error.image} is missing."
+            hint = "Stop, and ask the owner to run `fumehood setup`."
+        case EngineUnreachable():
+            message = "The container engine does not answer."
+            hint = "Ask the owner to start Docker, or run `fumehood doctor`. Then call again."
+        case CannotEnforce():
+            message = f"Nothing was run, since {error}."
+        case _:
+            message = "The engine could not start the container."
+    return Refusal(ErrorCode.SANDBOX_UNAVAILABLE, message, hint)
+
+
+class SiteMoved(SandboxError):
+    """Since the policy's check, a mounted path was replaced or an ignore file was added."""
+
+
+def _require_current(view: View) -> None:
+    if not view.is_current():
+        raise SiteMoved("a mounted path was replaced while the container started")

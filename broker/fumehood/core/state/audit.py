@@ -1,0 +1,158 @@
+"""The audit log: each record's hash covers the record and the hash before it.
+
+All that writes here runs inside the caller's transaction.
+"""
+
+import hashlib
+import json
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import groupby
+from typing import Any, Final, NamedTuple
+
+from fumehood.core.state.abridge import abridge
+from fumehood.core.state.database import Database
+from fumehood_common.refusal import ErrorCode
+
+LOCAL: Final = "local"
+OWNER: Final = "owner"
+ANONYMOUS: Final = "anonymous"
+REFUSALS_PER_HOUR: Final = 1000
+COUNTED: Final = "REFUSALS_COUNTED"
+_REFUSALS: Final = frozenset(
+    {
+        ErrorCode.ACCESS_DENIED,
+        ErrorCode.BUSY,
+        ErrorCode.INVALID_ARGUMENTS,
+        ErrorCode.POLICY_INVALID,
+        ErrorCode.POLICY_NOT_APPROVED,
+        ErrorCode.RATE_LIMITED,
+        ErrorCode.TOO_LARGE,
+        ErrorCode.UNKNOWN_TOOL,
+        ErrorCode.UNAUTHORIZED,
+    }
+)
+Record = dict[str, Any]
+
+
+class Break(NamedTuple):
+    id: int
+    what: str
+
+
+def new_record(
+    caller: str, tool: str, kind: str, arguments: dict[str, Any], policy: str | None
+) -> Record:
+    """It describes a call that never ended, until its outcome is filled in."""
+    return {
+        "time": _iso(time.time()),
+        "caller": caller,
+        "tool": tool,
+        "kind": kind,
+        "arguments": abridge(arguments),
+        "outcome": ErrorCode.TOOL_EXECUTION_FAILED,
+        "result": {"message": "The broker was interrupted during this call."},
+        "rule": None,
+        "policy": policy,
+        "durationMs": None,
+    }
+
+
+class AuditLog:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def open_call(self, record: Record) -> int:
+        """Noted before the call runs, so that a crash cannot hide it."""
+        row = self._database.execute("INSERT INTO open_calls VALUES (NULL, ?)", (_json(record),))
+        return row.lastrowid or 0
+
+    def close_call(self, ticket: int, record: Record, bucket: str) -> int | None:
+        """Returns the record's id, or None for a refusal that was only counted."""
+        self._database.execute("DELETE FROM open_calls WHERE id = ?", (ticket,))
+        if record["outcome"] in _REFUSALS and self._is_flood(record["caller"]):
+            self._database.execute(
+                "INSERT INTO counted_refusals VALUES (?, ?, ?, ?, ?, 1)"
+                " ON CONFLICT DO UPDATE SET count = count + 1",
+                (record["caller"], time.time() // 60, bucket, record["outcome"], record["policy"]),
+            )
+            return None
+        return self.append(record)
+
+    def close_interrupted_calls(self) -> None:
+        for (record,) in self._database.execute("SELECT record FROM open_calls").fetchall():
+            self.append(json.loads(record))
+        self._database.execute("DELETE FROM open_calls")
+
+    def append_counts(self, before: float) -> None:
+        """One record for each caller and minute of counted refusals, up to a time."""
+        rows = self._database.execute(
+            "DELETE FROM counted_refusals WHERE (minute + 1) * 60 <= ? RETURNING *", (before,)
+        ).fetchall()
+        for (caller, minute), group in groupby(sorted(rows, key=_first_two), _first_two):
+            counts = list(group)
+            by_tool = [{"tool": row[2], "outcome": row[3], "count": row[5]} for row in counts]
+            result = {"count": sum(row[5] for row in counts), "refusals": by_tool}
+            record = new_record(caller, "*", "read", {}, counts[-1][4])
+            self.append(record | {"time": _iso(minute * 60), "outcome": COUNTED, "result": result})
+
+    def append(self, record: Record) -> int:
+        last_id, last_hash = self._database.execute("SELECT * FROM audit_head").fetchone()
+        text = _json(record)
+        head = (last_id + 1, _chain(last_hash, last_id + 1, text))
+        self._database.execute(
+            "INSERT INTO audit (id, hash, record) VALUES (?, ?, ?)", (*head, text)
+        )
+        self._database.execute("UPDATE audit_head SET id = ?, hash = ?", head)
+        return int(head[0])
+
+    def append_owner_action(self, action: str, arguments: Record, policy: str | None) -> None:
+        record = new_record(OWNER, action, "write", arguments, policy)
+        self.append(record | {"outcome": "ok", "result": {}})
+
+    def records(self, after: int = 0, newest_first: bool = False) -> Iterator[Record]:
+        order = "DESC" if newest_first else "ASC"
+        query = f"SELECT id, record, hash FROM audit WHERE id > ? ORDER BY id {order}"
+        for number, record, digest in self._database.execute(query, (after,)):
+            yield {"id": number, **json.loads(record), "hash": digest}
+
+    def verify(self) -> tuple[int, str, Break | None]:
+        """How many records are whole, the last of their hashes, and the first break."""
+        count, last_hash = 0, ""
+        self._database.execute("BEGIN")  # One snapshot, though the broker goes on writing.
+        with self._database:
+            head = self._database.execute("SELECT * FROM audit_head").fetchone()
+            for number, record, digest in self._database.execute("SELECT * FROM audit ORDER BY id"):
+                if number != count + 1:
+                    return count, last_hash, Break(count + 1, "is missing")
+                if digest != _chain(last_hash, number, record):
+                    return count, last_hash, Break(number, "was edited or moved")
+                count, last_hash = number, digest
+        if head != (count, last_hash):
+            return count, last_hash, Break(count + 1, "is missing, or the log's end was rewritten")
+        return count, last_hash, None
+
+    def _is_flood(self, caller: str) -> bool:
+        (count,) = self._database.execute(
+            "INSERT INTO refusals VALUES (:caller, :now, 1) ON CONFLICT DO UPDATE SET"
+            " count = iif(abs(:now - hour_start) < 3600, count + 1, 1),"
+            " hour_start = iif(abs(:now - hour_start) < 3600, hour_start, :now) RETURNING count",
+            {"caller": caller, "now": time.time()},
+        ).fetchall()[0]
+        return bool(count > REFUSALS_PER_HOUR)
+
+
+def _chain(last_hash: str, number: int, record: str) -> str:
+    return hashlib.sha256(f"{last_hash}\n{number}\n{record}".encode()).hexdigest()
+
+
+def _first_two(row: tuple[Any, ...]) -> tuple[Any, ...]:
+    return row[:2]
+
+
+def _iso(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+
+
+_json: Final = json.JSONEncoder(separators=(",", ":")).encode

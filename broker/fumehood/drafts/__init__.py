@@ -1,1 +1,0 @@
-"""Drafts: saved by agents, kept in the state file, written to the site on acceptance."""

@@ -1,0 +1,1 @@
+"""Starts the server and the broker, and connects to the broker."""

@@ -1,0 +1,130 @@
+"""Tries the promises on a throwaway site, through real MCP and the project's engine and runtime.
+
+The secret is a marker made here, and the network's canary is a listener started here.
+"""
+
+import json
+import secrets
+import socket
+from collections.abc import AsyncIterator, Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, Final
+
+import anyio
+import tomlkit
+from mcp import Client
+
+from fumehood.core.bundle import GUEST_IMAGE
+from fumehood.core.project import Project
+from fumehood.owner.doctor.check import Check, passed_if
+from fumehood.owner.doctor.scratch_project import mcp_client, scratch_project
+from fumehood_common.refusal import ErrorCode
+
+_LOOK: Final = """
+import glob, json, os, socket, sys
+open("pages/page.txt", "a").write("changed")
+with socket.socket() as probe:
+    probe.settimeout(5)
+    connects = probe.connect_ex(("127.0.0.1", int(sys.argv[1]))) == 0
+capabilities = [line.split()[1] for line in open("/proc/self/status") if "CapEff" in line]
+print(json.dumps({
+    "powerless": os.getuid() != 0 and not int(capabilities[0], 16),
+    "offline": not connects and [name for _, name in socket.if_nameindex()] == ["lo"],
+    "files": sorted(glob.glob("**", recursive=True, include_hidden=True)),
+}))
+"""
+_LIMITS: Final[dict[str, tuple[str, dict[str, object], str]]] = {
+    "time": ("sleep 60", {"timeout": "0.5s"}, "timeout"),
+    "memory": ("python3 -c 'x = b\"x\" * 2**29'", {"memory": "128MiB"}, "memory"),
+    "processes": ("for n in $(seq 110); do sleep 5 & done", {"processes": 96}, "processes"),
+    "disk": ("head -c 20000000 /dev/zero > big", {"disk": "8MiB"}, "disk"),
+}
+_REPORT: Final = "Do not use Fumehood here, and report this as SECURITY.md describes."
+_ENFORCE: Final = "Use an engine and kernel that enforce cgroup limits; see `docker info`."
+
+
+def try_promises(project: Project, runtime: str | None, found: Callable[[Check], None]) -> None:
+    marker = secrets.token_hex(8)
+
+    async def play(canary: Project) -> None:
+        async with mcp_client(canary) as client:
+            async for check in _checks(client, canary.policy_file.parent, marker):
+                found(check)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        fill = partial(_fill, marker, listener.getsockname()[1], runtime)
+        with scratch_project(fill, engine_of=project) as canary:
+            anyio.run(play, canary)
+
+
+def _fill(marker: str, port: int, runtime: str | None, directory: Path) -> None:
+    (directory / "pages").mkdir()
+    (directory / "pages/page.txt").write_text("readable")
+    (directory / "pages/link.txt").symlink_to(".env")
+    for path in ("pages/.env", "outside.txt"):
+        (directory / path).write_text(marker)
+    builds: dict[str, object] = {
+        name: {"image": GUEST_IMAGE, "command": ["sh", "-c", script], **limits}
+        for name, (script, limits, _) in _LIMITS.items()
+    }
+    look = ["python3", "-c", _LOOK, str(port)]
+    builds["preview"] = {"image": GUEST_IMAGE, "command": look, "inputs": ["pages"]}
+    policy = {
+        "files": {"read": ["pages"]},
+        "builds": builds,
+        "limits": {"list_files": "1/hour"},
+        "sandbox": {"runtime": runtime} if runtime else {},
+    }
+    (directory / "policy.toml").write_text(tomlkit.dumps(policy))
+
+
+async def _checks(client: Client, site: Path, marker: str) -> AsyncIterator[Check]:
+    async def call(tool: str, **arguments: object) -> dict[str, Any]:
+        result: dict[str, Any] = (await client.call_tool(tool, arguments)).structured_content
+        return result
+
+    control = await call("read_file", path="pages/page.txt")
+    if control.get("content") != "readable":
+        detail = f"An allowed file cannot be read: {control.get('message')}"
+        yield Check("S3 reader", "failed", detail, _ENFORCE)
+        return
+    yield Check("S3 reader", "ok", "an allowed file is read in a container")
+
+    paths = ("pages/.env", "pages/link.txt", "outside.txt", "pages/../outside.txt")
+    reads = [await call("read_file", path=path) for path in paths]
+    is_hidden = all(read.get("error") == ErrorCode.ACCESS_DENIED for read in reads)
+    detail = "a planted secret is refused by name, by link and by way of .."
+    yield passed_if(is_hidden and marker not in json.dumps(reads), "S4 secrets", detail, _REPORT)
+
+    run = await call("trigger_build_preview", waitSeconds=50)
+    if run.get("status") != "succeeded":
+        yield Check("S5 build", "failed", f"A build does not run: {run.get('message')}", _ENFORCE)
+        return
+    inside = json.loads(run["logTail"])
+    yield passed_if(
+        inside["powerless"], "S5 build", "it is not root, and has no capabilities", _REPORT
+    )
+    yield passed_if(
+        inside["offline"], "S5 network", "it cannot reach a listener on this machine", _REPORT
+    )
+    is_apart = inside["files"] == ["pages", "pages/page.txt"]
+    is_apart &= await anyio.Path(site / "pages/page.txt").read_text() == "readable"
+    yield passed_if(is_apart, "S5 copy", "it sees no secret, and its writes miss the site", _REPORT)
+
+    for name, (_, _, word) in _LIMITS.items():
+        run = await call("trigger_build_preview", build=name, waitSeconds=50)
+        detail = "a build that passes the limit is stopped"
+        yield passed_if(word in (run.get("reason") or ""), f"S6 {name}", detail, _ENFORCE)
+
+    errors = [(await call("list_files")).get("error") for _ in range(2)]
+    yield passed_if(
+        errors == [None, ErrorCode.RATE_LIMITED], "S8 rate", "a loop is cut off", _REPORT
+    )
+
+    policy = anyio.Path(site / "policy.toml")
+    await policy.write_text((await policy.read_text()).replace('["pages"]', '["."]'))
+    is_bound = (await call("read_file", path="outside.txt")).get(
+        "error"
+    ) == ErrorCode.POLICY_NOT_APPROVED
+    yield passed_if(is_bound, "S11 approval", "a widened policy grants nothing unapproved", _REPORT)

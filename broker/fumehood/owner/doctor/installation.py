@@ -1,0 +1,145 @@
+"""Whether policy, state, engine and images are in order."""
+
+import json
+import os
+import shutil
+import socket
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import Final
+
+from fumehood.broker.tools.builds.warm_sandboxes import WarmSandboxes
+from fumehood.contract import event_loop
+from fumehood.core.approval import NotApproved, PolicyInForce, approved, load
+from fumehood.core.bundle import GUEST_IMAGE, image_tag
+from fumehood.core.containers.guests import Containers
+from fumehood.core.engine_record import recorded_socket
+from fumehood.core.policy.grants import Grants
+from fumehood.core.policy.parse import InvalidPolicy
+from fumehood.core.project import OwnerError, Project
+from fumehood.core.state.audit import AuditLog
+from fumehood.core.state.database import open_database
+from fumehood.owner.doctor.check import Check, passed_if
+from fumehood.owner.policy_review.check import findings
+from fumehood_common.refusal import Refusal
+from fumehood_sandbox.engine import ImageMissing, SandboxError
+
+_LOW_DISK_BYTES: Final = 256 * 2**20
+_START_ENGINE: Final = (
+    "Start Docker, and see that `docker info` works for this user (on Linux, join the docker "
+    "group). After a change of DOCKER_HOST or of context, run `fumehood setup`."
+)
+
+
+def check_policy(project: Project) -> tuple[Check, Grants | None]:
+    try:
+        grants = PolicyInForce(project, search=True).get()
+    except InvalidPolicy as invalid:
+        detail = "; ".join(map(str, invalid.mistakes))
+        return Check(
+            "policy", "failed", detail, "Mend it, then run `fumehood policy approve`."
+        ), None
+    except NotApproved as unapproved:
+        return Check("policy", "failed", unapproved.why, "Run `fumehood policy approve`."), load(
+            project
+        )
+    if (approval := approved(project)) and approval.grants.sha256 != grants.sha256:
+        detail = (
+            f"in force ({grants.sha256[:12]}), as an edit that grants no more than you approved"
+        )
+        return Check("policy", "warning", detail, "Run `fumehood policy approve`."), grants
+    return Check("policy", "ok", f"valid and approved ({grants.sha256[:12]})"), grants
+
+
+def review_policy(project: Project) -> list[Check]:
+    return [
+        Check(
+            "policy",
+            "warning",
+            f"Line {found.line}: " * bool(found.line) + found.message,
+            found.fix,
+        )
+        for found in findings(project)
+        if found.rank != "note"
+    ]
+
+
+def check_state(project: Project) -> Check:
+    try:
+        with closing(open_database(project)) as database:
+            count, _, broken = AuditLog(database).verify()
+    except (OwnerError, OSError, sqlite3.Error) as error:
+        fix = f"See that {project.directory} is yours and that its disk has room."
+        return Check("state", "failed", str(error), fix)
+    if broken:
+        fix = f"Keep a copy of {project.database}, and find out who wrote to it."
+        return Check("state", "failed", f"Audit record {broken.id} {broken.what}.", fix)
+    if shutil.disk_usage(project.directory).free < _LOW_DISK_BYTES:
+        return Check(
+            "state", "warning", "Its disk is nearly full.", f"Make room for {project.directory}."
+        )
+    return Check("state", "ok", f"{count} audit records, hash chain whole")
+
+
+def check_engine(project: Project, grants: Grants | None) -> list[Check]:
+    return event_loop.run(_check_engine(Containers(project), grants))
+
+
+def check_confinement(project: Project) -> Check:
+    if sys.platform != "linux":
+        detail = "The server is not confined on this system."
+        return Check("S1 server", "warning", detail, "Run Fumehood under Docker Compose.")
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        socket.create_server(("127.0.0.1", 0)) as listener,
+    ):
+        Path(scratch, "canary").touch()
+        targets = [
+            f"{scratch}/canary",
+            recorded_socket(project) or "",
+            str(listener.getsockname()[1]),
+        ]
+        command = [sys.executable, "-P", "-m", "fumehood.server.probe", *targets]
+        done = subprocess.run(command, capture_output=True, text=True, cwd=os.sep)
+    fix = "Install libseccomp2, on a kernel with seccomp filters, or use Docker Compose."
+    if done.returncode:
+        return Check("S1 server", "failed", done.stderr.strip().rpartition("\n")[2], fix)
+    found = json.loads(done.stdout)
+    detail = f"under {' and '.join(found['mechanisms'])}, it reaches no file, socket or program"
+    return passed_if(not any(found["worked"].values()), "S1 server", detail, fix)
+
+
+async def _check_engine(containers: Containers, grants: Grants | None) -> list[Check]:
+    builds = grants.policy.builds if grants else {}
+    try:
+        engine = await containers.engine()
+        cpus, memory_bytes = engine.capacity
+        checks = [
+            Check("engine", "ok", f"it answers; {cpus} processors, {memory_bytes // 2**20} MiB")
+        ]
+        for image in dict.fromkeys([GUEST_IMAGE, *(build.image for build in builds.values())]):
+            try:
+                await engine.image_id(image_tag(image))
+                checks.append(Check("image", "ok", image_tag(image)))
+            except ImageMissing:
+                checks.append(
+                    Check("image", "failed", f"{image} is missing.", "Run `fumehood setup`.")
+                )
+        for name, build in builds.items():
+            if build.prepare and all(check.status == "ok" for check in checks):
+                try:
+                    assert grants
+                    await WarmSandboxes(containers).require_prepared(grants, name)
+                except Refusal as stale:
+                    checks.append(
+                        Check(f"build {name}", "failed", stale.message, "Run `fumehood setup`.")
+                    )
+    except SandboxError as error:
+        return [Check("engine", "failed", str(error), _START_ENGINE)]
+    finally:
+        await containers.background.finish()
+    return checks

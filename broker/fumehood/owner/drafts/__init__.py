@@ -1,0 +1,1 @@
+"""Shows drafts to the owner, who accepts or discards them."""

@@ -1,0 +1,1 @@
+"""Gets images and dependencies. Only this code gives a container a network."""

@@ -1,0 +1,110 @@
+"""Puts the images that a policy names on the engine: ours are built, others pulled."""
+
+import io
+import os
+import platform
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Final
+
+from fumehood.core.bundle import image_files, image_tag
+from fumehood.core.project import OwnerError
+from fumehood_sandbox.docker.images import Images, Progress
+from fumehood_sandbox.engine import SandboxError
+
+PUBLIC_BASE: Final = "debian:bookworm-slim"
+LOCAL_BASE: Final = "fumehood-base:local"
+_APT: Final = Path("/etc/apt")
+
+
+class ImageSetup:
+    def __init__(
+        self, images: Images, host_network: bool = False, ca_bundle: str | None = None
+    ) -> None:
+        self._images = images
+        self._host_network = host_network
+        self._certificates = Path(ca_bundle).read_bytes() if ca_bundle else b""
+
+    def missing(self, names: Iterable[str]) -> list[str]:
+        return [name for name in dict.fromkeys(names) if not self._images.id_of(image_tag(name))]
+
+    def get(self, name: str, progress: Progress) -> None:
+        try:
+            if files := image_files(name):
+                base = self._base(progress)
+                contents = {file: path.read_bytes() for file, path in files.items()}
+                context = _context(contents | {"ca-bundle.pem": self._certificates})
+                self._images.build(context, image_tag(name), base, self._host_network, progress)
+            elif name.startswith("fumehood-") and "/" not in name:
+                # A registry's image of that name would be a stranger's.
+                raise OwnerError(
+                    f"{name} is not one of Fumehood's images, and is not on the engine."
+                )
+            else:
+                self._images.pull(name, progress)
+        except SandboxError as error:
+            advice = "Behind a proxy, or without a bridge, see --ca-bundle and --host-network."
+            raise OwnerError(f"The image {name} could not be made:\n{error}\n{advice}") from error
+
+    def _base(self, progress: Progress) -> str:
+        for base in (PUBLIC_BASE, LOCAL_BASE):
+            if self._images.id_of(base):
+                return base
+        try:
+            progress(f"Pulling {PUBLIC_BASE}")
+            self._images.pull(PUBLIC_BASE, progress)
+        except SandboxError as error:
+            progress("No registry answers; making a base from this machine's package sources")
+            self._make_base(str(error))
+            return LOCAL_BASE
+        return PUBLIC_BASE
+
+    def _make_base(self, why_not_pulled: str) -> None:
+        system = platform.freedesktop_os_release() if _APT.is_dir() else {}
+        candidates = (
+            _APT / "sources.list.d" / f"{system.get('ID')}.sources",
+            _APT / "sources.list",
+        )
+        sources = next((file for file in candidates if file.is_file()), None)
+        if not sources or system.get("ID") not in ("debian", "ubuntu"):
+            raise OwnerError(
+                f"{PUBLIC_BASE} cannot be pulled: {why_not_pulled}\n"
+                "Give the engine access to a registry, or load that image with `docker load`."
+            )
+        if not shutil.which("mmdebstrap"):
+            if os.geteuid():
+                raise OwnerError(
+                    f"{PUBLIC_BASE} cannot be pulled. To make a base image from this machine's "
+                    "packages instead, run `sudo apt-get install mmdebstrap` and try again."
+                )
+            _run("apt-get", "update", may_fail=True)  # Some third party's source may be down.
+            _run("apt-get", "install", "--yes", "--no-install-recommends", "mmdebstrap")
+        with tempfile.TemporaryDirectory() as scratch:
+            archive = f"{scratch}/base.tar"
+            _run("mmdebstrap", "--variant=apt", system["VERSION_CODENAME"], archive, str(sources))
+            self._images.import_root(archive, LOCAL_BASE)
+
+
+def _context(files: dict[str, bytes]) -> io.BytesIO:
+    context = io.BytesIO()
+    with tarfile.open(fileobj=context, mode="w") as archive:
+        for name, content in sorted(files.items()):
+            # A fresh entry, so that the owner's umask does not make the file private.
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    context.seek(0)
+    return context
+
+
+def _run(*command: str, may_fail: bool = False) -> None:
+    environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+    done = subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, env=environment
+    )
+    if done.returncode and not may_fail:
+        raise OwnerError(f"`{' '.join(command[:2])}` failed:\n{done.stderr[-2000:]}")

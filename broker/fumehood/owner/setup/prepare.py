@@ -1,0 +1,195 @@
+"""A build's `prepare` step: the one container with a network, started only by the owner."""
+
+import asyncio
+import hashlib
+import json
+import os
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Final, NamedTuple
+
+from fumehood.core.bundle import GUEST_IMAGE, image_tag
+from fumehood.core.containers.build_sandbox import BuildSandbox, Plan, staged_sandbox
+from fumehood.core.containers.dependencies import Prepared, prepared_records, recipe_of
+from fumehood.core.containers.guests import Containers
+from fumehood.core.engine_record import record_engine
+from fumehood.core.policy.grants import Grants
+from fumehood.core.project import OwnerError, Project, replace_file
+from fumehood_common.refusal import Refusal
+from fumehood_sandbox.engine import SandboxError
+from fumehood_sandbox.spec import MIB, Bind, ContainerSpec, Limits, Stored, User
+
+_CA_FILE: Final = "/etc/fumehood-ca.pem"
+_CA_VARIABLES: Final = (
+    "SSL_CERT_FILE",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "NODE_EXTRA_CA_CERTS",
+    "PIP_CERT",
+    "REQUESTS_CA_BUNDLE",
+)
+_PROXY_VARIABLES: Final = ("http_proxy", "https_proxy", "no_proxy")
+_KEEP_SCRIPT: Final = """
+number=0
+for kept; do
+  cd "/tmp/site/$kept" || exit
+  find . -mindepth 1 -maxdepth 1 -exec cp -a -t "/keep/$number" {} + || exit
+  number=$((number + 1))
+done
+sync -f /keep/0
+"""
+
+
+class Network(NamedTuple):
+    host_network: bool = False
+    ca_bundle: str | None = None
+
+
+async def prepare(
+    project: Project,
+    grants: Grants,
+    name: str,
+    network: Network,
+    progress: Callable[[str], None],
+    before_running: Callable[[list[str]], None],
+) -> bool:
+    """Returns False if there was nothing to do.
+
+    `before_running` is given the inputs that are new, changed or gone since the last time.
+    """
+    containers = Containers(project)
+    try:
+        return await _prepare(containers, grants, name, network, progress, before_running)
+    except Refusal as refusal:
+        raise OwnerError(refusal.message) from refusal
+    finally:
+        await containers.background.finish()
+        await _remove_unused(containers)
+
+
+def changed_since_last_time(project: Project, grants: Grants, name: str) -> list[str]:
+    """The step's inputs that differ from those that it last ran on."""
+    if not (last := prepared_records(project).get(name)) or last.inputs is None:
+        return []
+    tree, now = grants.prepare_inputs[name].tree(), {}
+    try:
+        for entry in (entry for entry in tree.walk("") if not entry.is_directory):
+            with tree.open(entry.path) as file:
+                now[entry.path] = hashlib.file_digest(file, "sha256").hexdigest()
+    except Refusal as refusal:
+        raise OwnerError(refusal.message) from refusal
+    return _differing(last.inputs, now)
+
+
+def _differing(old: dict[str, str], new: dict[str, str]) -> list[str]:
+    return sorted(path for path in old | new if old.get(path) != new.get(path))
+
+
+async def _prepare(
+    containers: Containers,
+    grants: Grants,
+    name: str,
+    network: Network,
+    progress: Callable[[str], None],
+    before_running: Callable[[list[str]], None],
+) -> bool:
+    build, engine = grants.policy.builds[name], await containers.engine()
+    assert build.prepare
+    step = build.prepare
+    volumes = {path: f"fumehood-kept-{secrets.token_hex(6)}" for path in step.keep}
+    as_build = build.model_copy(
+        update={
+            **step.model_dump(include={"command", "env"}),
+            "timeout": step.timeout,
+            "memory": step.memory,
+            "disk": step.memory,
+            "processes": 4096,
+            "cpus": engine.capacity.cpus,
+            "output": None,
+            "stand_ins": {},
+        }
+    )
+    plan = Plan(
+        as_build,
+        grants.prepare_inputs[name],
+        None,  # A runtime such as gVisor is set up without a network.
+        adjust_builder=lambda spec: _with_network(spec, network),
+        more_containers=lambda user: {"keeper": _keeper(user, volumes)},
+    )
+    pair = await staged_sandbox(containers, plan, [], 0)
+    try:
+        recipe, inputs = await recipe_of(containers, build), await pair.prepare_inputs()
+        prepared = Prepared(recipe, pair.prepare_digest or "", volumes, inputs)
+        records = prepared_records(containers.project)
+        last = records.get(name)
+        if (
+            last
+            and (last.recipe, last.inputs_digest) == (recipe, prepared.inputs_digest)
+            and {*last.volumes.values()} <= {*await engine.stored()}
+        ):
+            return False
+        before_running(_differing((last and last.inputs) or {}, inputs))
+        await _run(pair, progress)
+    finally:
+        await pair.sandbox.remove()
+    records = {build: kept for build, kept in records.items() if build in grants.prepare_inputs}
+    replace_file(containers.project.prepared, json.dumps(records | {name: prepared}).encode())
+    record_engine(containers.project)
+    return True
+
+
+async def _run(pair: BuildSandbox, progress: Callable[[str], None]) -> None:
+    await pair.builder.release()
+    running = asyncio.create_task(pair.builder.outcome())
+    while not (await asyncio.wait([running], timeout=0.5))[0]:
+        progress((await pair.log_so_far(500)).strip().rpartition("\n")[2])
+    if (outcome := running.result()).status != "succeeded":
+        advice = "Behind a proxy, or without a bridge, see --ca-bundle and --host-network."
+        why = outcome.reason or f"It exited with {outcome.exit_code}. {advice}"
+        raise OwnerError(f"The `prepare` step failed. {why}\n{await pair.log_so_far(3000)}")
+    pair.builder.container.hang_up()
+    await pair.builder.container.ending()
+    progress("Keeping the result")
+    keeper = await pair.sandbox.start("keeper")
+    await keeper.stdout.read()
+    if (await keeper.ending()).exit_code:
+        words = keeper.untrusted_stderr.decode(errors="replace")
+        raise OwnerError(f"The `prepare` step did not make what `keep` names:\n{words}")
+
+
+def _with_network(spec: ContainerSpec, network: Network) -> ContainerSpec:
+    env = {name: value for name, value in os.environ.items() if name.lower() in _PROXY_VARIABLES}
+    if network.ca_bundle:
+        env |= dict.fromkeys(_CA_VARIABLES, _CA_FILE)
+    return replace(
+        spec,
+        network="host" if network.host_network else "own",
+        env=env | dict(spec.env),
+        binds=(Bind(network.ca_bundle, _CA_FILE),) if network.ca_bundle else (),
+    )
+
+
+def _keeper(user: User, volumes: dict[str, str]) -> ContainerSpec:
+    """It sees nothing of the host, so no link that the step left can mislead it."""
+    return ContainerSpec(
+        image=image_tag(GUEST_IMAGE),
+        command=("sh", "-c", _KEEP_SCRIPT, "keep", *volumes),
+        user=user,
+        limits=Limits(1024 * MIB, 64, 2),
+        stored=tuple(Stored(name, f"/keep/{n}", True) for n, name in enumerate(volumes.values())),
+    )
+
+
+async def _remove_unused(containers: Containers) -> None:
+    used = {
+        name
+        for kept in prepared_records(containers.project).values()
+        for name in kept.volumes.values()
+    }
+    with suppress(SandboxError):
+        engine = await containers.engine()
+        for name in set(await engine.stored()) - used:
+            with suppress(SandboxError):  # A waiting builder has it; the next setup removes it.
+                await engine.remove_stored(name)

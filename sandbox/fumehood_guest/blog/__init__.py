@@ -1,0 +1,1 @@
+"""A site's posts: listing, search, duplicates and the checks on a draft."""

@@ -1,0 +1,1 @@
+"""Reads and changes the front matter at the top of a post."""

@@ -1,0 +1,1 @@
+"""Marks the lines of a draft that a generator might run."""

@@ -1,0 +1,1 @@
+"""Finds posts by their words, and posts that resemble a text."""

@@ -1,0 +1,82 @@
+"""Reads and lists the site's files."""
+
+import hashlib
+from typing import Any, NamedTuple
+
+from fumehood_common import paging
+from fumehood_common.frames import Frame
+from fumehood_common.refusal import Refusal
+from fumehood_common.text import decode
+from fumehood_common.tree import Entry
+from fumehood_guest.files.site import Site
+
+
+class _Loaded(NamedTuple):
+    entry: Entry | None
+    size: int
+    sha256: str
+    mime_type: str | None
+    encoding: str | None
+    problem: str | None
+    content: bytes
+
+
+class Files:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._being_paged: _Loaded | None = None
+
+    def read(self, path: str, offset: int) -> Frame:
+        file = self._load(path, offset)
+        head = {"path": path, "size": file.size, "sha256": file.sha256, "mimeType": file.mime_type}
+        if file.mime_type:
+            return Frame(head, file.content)
+        content, next_offset = paging.text_page(file.content, offset)
+        # Kept, or paging through a file would read and hash all of it for every page.
+        self._being_paged = file if next_offset and file.entry and file.entry.settled else None
+        page = {"content": content, "nextOffset": next_offset}
+        return Frame({**head, **page, "encoding": file.encoding, "problem": file.problem})
+
+    def listing(self, path: str, cursor: str | None) -> dict[str, Any]:
+        entries = self._site.children(path) if path else self._allowed_paths()
+        entries = sorted(
+            (entry for entry in entries if entry.path > (cursor or "")), key=lambda e: e.path
+        )
+        entries = [entry for entry in entries if paging.is_unicode(entry.path)]
+        count = paging.entries_that_fit([entry.path for entry in entries])
+        return {
+            "entries": [
+                {
+                    "path": entry.path,
+                    "type": "directory" if entry.is_directory else "file",
+                    "size": None if entry.is_directory else entry.size,
+                }
+                for entry in entries[:count]
+            ],
+            "nextCursor": entries[count - 1].path if count < len(entries) else None,
+        }
+
+    def _allowed_paths(self) -> list[Entry]:
+        if "" in self._site.tree.rules.allow:
+            return self._site.children("")
+        entries = []
+        for path in self._site.tree.rules.allow:
+            try:
+                entries.append(self._site.entry(path))
+            except Refusal:
+                continue  # It does not exist yet.
+        return entries
+
+    def _load(self, path: str, offset: int) -> _Loaded:
+        # Only a later page is worth a look at whether the file is the same.
+        entry = self._site.entry(path) if offset else None
+        if entry and self._being_paged and self._being_paged.entry == entry:
+            return self._being_paged
+        content = data = self._site.read(path, paging.MAX_FILE_BYTES)
+        encoding = problem = None
+        if not (mime_type := paging.image_type(path, data)):
+            paging.require_text(path, data)
+            text = decode(data)
+            content, encoding, problem = text.content.encode(), text.encoding, text.problem
+        sha256 = hashlib.sha256(data).hexdigest()
+        return _Loaded(entry, len(data), sha256, mime_type, encoding, problem, content)

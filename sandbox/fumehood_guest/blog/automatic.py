@@ -1,4 +1,7 @@
-"""Decides whether a draft may be written to the site at once. What is not listed here waits."""
+"""Automatic acceptance: finds what keeps a draft from being written to the site at once.
+
+This module judges the body and the file's place, and `plain_header.py` the header.
+"""
 
 import re
 import unicodedata
@@ -13,9 +16,9 @@ from fumehood_guest.blog.marks.code_lines import Marked
 from fumehood_guest.blog.plain_header import Obstacle
 from fumehood_guest.blog.post import MAX_TITLE, Post, printable
 
-# Any slip in reST is an error that stops Pelican.
+# Not reST, in which any mistake stops Pelican's build.
 _MARKDOWN: Final = (".md", ".markdown", ".mdx")
-# The usual names of Hugo's taxonomies. A draft of the same name removes such a list.
+# The usual names of Hugo's taxonomies. A draft of that name removes the taxonomy's list page.
 _GENERATED_PAGES: Final = ("tags", "categories", "series", "authors")
 # Generators parse a hidden draft too, so these can stop a build.
 _NOT_PLAIN: Final = {
@@ -40,7 +43,7 @@ def body_obstacles(marked: Marked, path: str) -> Iterator[Obstacle]:
 
 
 def place_obstacles(draft: Post, others: list[Post], tree: Tree) -> Iterator[Obstacle]:
-    """Even a hidden draft can displace a page: the generator places it before it hides it."""
+    """A hidden draft can still displace a page: generators assign addresses before hiding."""
     directory, _, name = draft.path.rpartition("/")
     stem = name.partition(".")[0]
     if draft.slug in _GENERATED_PAGES or stem == directory.rpartition("/")[2]:
@@ -79,7 +82,7 @@ def pelican_obstacles(draft: Post, others: list[Post], line: int) -> Iterator[Ob
 
 
 def _pelican_name(post: Post) -> str:
-    """The letters and digits of the page's name, with * where Pelican may spell out a sign."""
+    """The letters and digits of the page's name, with * where Pelican may transliterate."""
     has_slug = post.addresses and any(use.name.lower() == "slug" for use in post.uses)
     source = post.addresses[0] if has_slug else post.title or ""
     letters = unicodedata.normalize("NFKD", source.lower().replace("ı", "i"))

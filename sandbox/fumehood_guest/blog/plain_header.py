@@ -1,4 +1,4 @@
-"""The allow-list for a header that is written to the site with nobody reading it.
+"""The header's part of automatic acceptance (see `automatic.py`): an allow-list.
 
 Every line must have one of a few forms that all parsers read alike. Every field must be known,
 and hold the kind of value that the site's own posts give it.
@@ -21,12 +21,12 @@ Obstacle: TypeAlias = tuple[int, str]
 MAX_TEXT: Final = 1000
 MAX_LABEL: Final = 100
 # These name something that must exist, so only a value that a published post has is safe.
-_BORROWED_FIELDS: Final = ("layout", "lang", "type", "authors", "series", "comments", "toc")
+_REFERENCE_FIELDS: Final = ("layout", "lang", "type", "authors", "series", "comments", "toc")
 
 _NAME: Final = r"[A-Za-z][A-Za-z0-9_-]{0,59}"
 _QUOTED: Final = r""""(?:[^"\\]|\\["\\])*"|'(?:[^']|'')*'"""
 _OTHER_THAN_TEXT: Final = r"true|false|0|[1-9][0-9]{0,8}|[0-9]{4}-[0-9][0-9TZ:+ -]{4,21}"
-# YAML reads `no`, `1e3` and `10:30` as other things than text.
+# YAML reads a bare `no`, `1e3` or `10:30` as a boolean or a number.
 _TEXT_START: Final = (
     r"(?!(?i:true|false|yes|no|on|off|null|y|n) *(?:$|[,\]]))"
     r"(?=[^\W\d_]|/\w|[0-9][\w.%]{0,20} [^\W\d_]{2})"
@@ -58,7 +58,7 @@ _SPACED_DATE: Final = re.compile(rf"{_DAY} {_MINUTE}(?::[0-5][0-9](?: {_ZONE}:?[
 def header_obstacles(
     text: str, header: Header, slug: str, usage: Usage, flag: Flag
 ) -> Iterator[Obstacle]:
-    if header.format not in (formats := _formats_that_hide(usage, flag)):
+    if header.format not in (formats := _trusted_formats(usage, flag)):
         yield 1, f"the generator may ignore a {header.format} header; use {' or '.join(formats)}"
         return
     yield from _line_obstacles(text, header, is_pelicans(flag))
@@ -70,8 +70,8 @@ def header_obstacles(
         yield 1, f"the header lacks what all the site's posts have: {', '.join(lacking)}"
 
 
-def _formats_that_hide(usage: Usage, flag: Flag) -> list[str]:
-    """A flag in a header that the generator ignores hides nothing. All seven read YAML."""
+def _trusted_formats(usage: Usage, flag: Flag) -> list[str]:
+    """The formats in which this site's generator will see the draft flag. All read YAML."""
     if is_pelicans(flag):
         return ["Pelican", "YAML"]
     is_toml_site = "draft" in flag and usage.formats["TOML"] * 2 > usage.formats.total()
@@ -105,7 +105,8 @@ def _field_fault(field: Field, text: str, slug: str, usage: Usage, flag: Flag) -
     if name == "draft":
         return None if use.kind == "true or false" else "must be true or false"
     # A schema, such as Astro's, tells `Date` from `date`, and a quoted date from a bare one.
-    if others and not is_pelicans(flag) and use[:2] not in {other[:2] for other in others}:
+    is_usual = any(use.name == other.name and use.kind == other.kind for other in others)
+    if others and not is_usual and not is_pelicans(flag):
         return f"must be as in the site's posts: `{min(others).name}`, with {min(others).kind}"
     is_universal = name in usage.universal and name not in ADDRESS_FIELDS
     if name in DATE_FIELDS or (is_universal and use.kind == "a date"):
@@ -113,14 +114,14 @@ def _field_fault(field: Field, text: str, slug: str, usage: Usage, flag: Flag) -
         return None if is_plain else "must be a date like 2026-03-15 or 2026-03-15T09:30:00+01:00"
     if name in TEXT_FIELDS or name in LIST_FIELDS:
         return _text_fault(field, use.kind)
-    if not (is_universal or name in _BORROWED_FIELDS):
+    if not (is_universal or name in _REFERENCE_FIELDS):
         return "is not a field that is known to be harmless"
-    is_count = is_universal and use.kind == "a number" and name not in _BORROWED_FIELDS
+    is_count = is_universal and use.kind == "a number" and name not in _REFERENCE_FIELDS
     return None if is_count or use in others else "has a value that no published post has"
 
 
 def _is_plain_date(field: Field, text: str, flag: Flag) -> bool:
-    """Goes by the source, since the TOML parser respells a date."""
+    """Judges the source text, because the TOML parser changes how a date is written."""
     value = re.split("[:=]", text[slice(*field.spans[0])], maxsplit=1)[-1].strip()
     if not is_pelicans(flag):  # Pelican takes quotes for a part of the date.
         value = value.strip("\"'")

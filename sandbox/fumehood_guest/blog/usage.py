@@ -11,10 +11,8 @@ from fumehood_guest.blog.header.parser import Header
 MAX_FIELDS: Final = 100
 MAX_NAME: Final = 60
 MAX_LACKING: Final = 10
-TEXT_FIELDS: Final = (
-    *("title", "subtitle", "description", "summary", "excerpt"),
-    *("author", "category"),
-)
+PROSE_FIELDS: Final = ("title", "subtitle", "description", "summary", "excerpt")
+TEXT_FIELDS: Final = (*PROSE_FIELDS, "author", "category")
 LIST_FIELDS: Final = ("tags", "categories", "keywords")
 DATE_FIELDS: Final = ("date", "pubdate", "publishdate", "lastmod", "modified", "updated")
 DESCRIPTIVE_FIELDS: Final = (*TEXT_FIELDS, *LIST_FIELDS, *DATE_FIELDS)
@@ -39,7 +37,7 @@ class Use(NamedTuple):
 def use_of(field: Field, text: str) -> Use:
     is_descriptive = field.name.lower() in DESCRIPTIVE_FIELDS
     value_hash = 0 if is_descriptive else hash(repr(field.value))
-    # A JSON escape can make a lone surrogate, and warnings on other drafts quote these names.
+    # Warnings quote these names, so drop any lone surrogate that a JSON escape has made.
     name = field.name[:MAX_NAME].encode(errors="replace").decode()
     return Use(name, _kind(field, text), value_hash)
 

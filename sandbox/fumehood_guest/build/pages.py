@@ -14,18 +14,15 @@ from itertools import islice
 from typing import Final, NamedTuple
 
 from fumehood_common.paths import fold
+from fumehood_guest.blog.header.flag import USUAL_FLAGS
+from fumehood_guest.blog.header.parser import NO_HEADER, body_start, try_parse
 from fumehood_guest.build.output import Output
 
 MAX_SEARCHED_BYTES: Final = 128 << 20
 MAX_PHRASES: Final = 24
 
-_HEADER: Final = re.compile(
-    r"(---|\+\+\+).*?^\1|\{.*?^\}"  # YAML, TOML, JSON
-    r"|(?:[^\n]*+\n[=#*~-]{3,}+\s*+)?(?::?\w++:[^\n]*+\n?)+",  # Pelican's Markdown and reST
-    re.DOTALL | re.MULTILINE,
-)
-_FIELD: Final = re.compile(r"""^(?:[ \t]*+["']|:)?(\w++)["']? *+[:=][ \t]*+["']?([^"'\n]*)""", re.M)
-# Each block may end with the text, so that one left open costs a single pass.
+# Markup that a generator does not print as written. An unclosed block runs to the end of the
+# text, so that it is scanned only once.
 _NOT_PROSE: Final = re.compile(
     r"(```|~~~|\$\$).*?(?:\1|\Z)|<!--.*?(?:-->|\Z)|<(script|style).*?(?:</\2|\Z)"
     r"|\{%-? *+(?:comment|if|unless).*?(?:\{%-? *+end\w+|\Z)|\{[^}]*|<[^>]*|\]\([^)]*|&\w+;"
@@ -35,7 +32,7 @@ _NOT_PROSE: Final = re.compile(
 # Words without punctuation come through Markdown and smart quotes unchanged.
 _PHRASE: Final = re.compile(r"[^\W_]+(?: [^\W_]+){0,7}")
 _HEADING: Final = re.compile(r"<(?:title|h1)\b[^<>]*+>((?>(?:[^<]++|<(?!/?(?:title|h1)\b))*))")
-_LINK: Final = re.compile(r"""href=(?!["']?#)""")
+_HREF: Final = re.compile(r"""href=(?!["']?#)""")
 _TAG: Final = re.compile(r"<[^<>]*+>")
 _TITLE_SEPARATOR: Final = re.compile(r"(?: [-–—·•»/~]{1,3}|:) |\|")
 _REDIRECT: Final = re.compile(r"""http-equiv=["']?refresh""", re.IGNORECASE)
@@ -44,11 +41,11 @@ _LANGUAGE_FOLDER: Final = re.compile(r"([a-z]{2})(?:-[a-zA-Z]{2,4})?/")
 _DAY: Final = re.compile(r"(\d{4})[-/](\d\d)[-/](\d\d)")
 _DAY_IN_ATTRIBUTE: Final = re.compile(r"""=["']?(\d{4})-(\d\d)-(\d\d)""")
 _LIST: Final = re.compile(r"(?:^|/)(?:(?:tags?|categor(?:y|ies)|authors?|series)/[^/]+|page/?\d+)$")
-_DRAFT_FLAGS: Final = {"draft": "true", "published": "false", "status": "draft"}
+_DATE_FIELDS: Final = ("publishdate", "date", "pubdate", "published")
 
 
 class _Match(NamedTuple):
-    """The fields are in order of weight: the greatest match is the draft's page."""
+    """How well a page fits the draft. Matches compare field by field, and the greatest wins."""
 
     titled: bool
     in_language: bool
@@ -70,7 +67,8 @@ def find_page(
 ) -> tuple[str | None, str | None]:
     """The draft's page, or else the reason why there is none.
 
-    Only `sources`, the site's files, can tell a draft that was left out from an exact copy of it.
+    `sources` are the paths of the site's files. Without them, the page of a post that the draft
+    copies word for word may be taken for the draft's.
     """
     draft = _Draft(path, slug, locale, title, content, sources)
     for pages, named in _candidates(output, draft):
@@ -83,33 +81,32 @@ class _Draft:
     def __init__(
         self, path: str, slug: str, locale: str, title: str, content: str, sources: Collection[str]
     ) -> None:
-        content = content.lstrip("\ufeff \t\r\n").replace("\r\n", "\n")
-        found = _HEADER.match(content)
-        self.header = found[0] if found else ""
-        self.fields = {key.lower(): value.strip(" ,") for key, value in _FIELD.findall(self.header)}
+        content = content.replace("\r\n", "\n")
+        self.header = try_parse(content) or NO_HEADER
+        header_end = self.header.end or body_start(content)
+        self.header_text = content[:header_end]
         self.path, self.slug, self.title, self.sources = path, slug, title, sources
-        self.outline = _outline(title)
+        self.title_parts = _title_parts(title)
         self.language = re.split("[-_]", locale.lower())[0]
-        self.marks = {self.language, locale.lower()}
-        dates = (
-            self.fields.get(key, "") for key in ("publishdate", "date", "pubdate", "published")
-        )
+        self.locale_names = {self.language, locale.lower()}
+        fields = self.header.fields
+        dates = (str(fields[name].value) for name in _DATE_FIELDS if name in fields)
         day = _DAY.search(" ".join((*dates, path)))
         self.day = day.groups() if day else None
         self.held_back = list(self._reasons_to_hold_back())
-        prose = _NOT_PROSE.sub("\n", content[len(self.header) :][:50_000])
+        prose = _NOT_PROSE.sub("\n", content[header_end:][:50_000])
         phrases = [phrase for phrase in _PHRASE.findall(prose) if len(phrase) >= 10]
         self.phrases = phrases[:: len(phrases) // MAX_PHRASES + 1]
 
     def match(self, output: Output, page: str, named: bool) -> _Match | None:
-        """`named` says that the page bears the draft's slug, which is evidence in itself."""
+        """A page that is `named` after the draft's slug needs less other evidence."""
         if not named and not self.title:
             return None
         text = (output.read(page) or b"").decode(errors="replace")
-        # A heading that links elsewhere is an entry in a list.
+        # A heading that points to another page is an entry in a list of posts.
         headings = [found[1][:2000] for found in islice(_HEADING.finditer(text), 8)]
-        unlinked = (heading for heading in headings if named or not _LINK.search(heading))
-        titled = any(self.outline in _outline(heading) for heading in unlinked)
+        unlinked = (heading for heading in headings if named or not _HREF.search(heading))
+        titled = any(self.title_parts in _title_parts(heading) for heading in unlinked)
         if not (titled or named) or _REDIRECT.search(text, 0, 2000):
             return None
         text = " ".join(html.unescape(text).split())
@@ -128,30 +125,30 @@ class _Draft:
             return None
         if not named and self._is_another_posts(page):
             return None
-        shared = len(_parts(page) & (_parts(self.path) | self.marks))
+        shared = len(_words(page) & (_words(self.path) | self.locale_names))
         return _Match(titled, language == self.language, share, same_day, shared, -len(page), page)
 
     def name_in(self, path: str) -> str:
         """A page's or post's name, without the date and language that generators add."""
         stem = posixpath.splitext(path)[0].lower()
-        for mark in self.marks:
-            stem = stem.removesuffix(f".{mark}").removesuffix(f"-{mark}")
+        for locale in self.locale_names:
+            stem = stem.removesuffix(f".{locale}").removesuffix(f"-{locale}")
         name = stem.removesuffix("/index").rpartition("/")[2]
         return _letters(re.sub(r"^\d{4}-\d\d-\d\d-", "", name))
 
     def _reasons_to_hold_back(self) -> Iterator[str]:
         if self.day and "-".join(self.day) > time.strftime("%Y-%m-%d", time.gmtime()):
             yield f"its date, {'-'.join(self.day)}, is in the future"
-        for key, value in _DRAFT_FLAGS.items():
-            if self.fields.get(key, "").lower().startswith(value):
+        for key, value in USUAL_FLAGS:
+            if self.header.text(key).lower() == value:
                 yield f"its header has the draft flag `{key}: {value}`"
 
     def _language_of(self, page: str, text: str) -> str:
         # The address comes first, because many themes write one `lang` on every page.
-        if self.marks & _parts(page):
+        if self.locale_names & _words(page):
             return self.language
         folder = _LANGUAGE_FOLDER.match(page)
-        if folder and folder[1] not in _parts(f"{self.path} {self.header}"):
+        if folder and folder[1] not in _words(f"{self.path} {self.header_text}"):
             return folder[1]
         declared = _HTML_LANGUAGE.search(text, 0, 2000)
         return declared[1].lower() if declared else self.language
@@ -159,7 +156,7 @@ class _Draft:
     def _may_have_translation(self) -> bool:
         if self.sources:
             return self._other_post_has(self.name_in(self.path))
-        return bool(self.marks & _parts(self.path)) or "lang" in self.fields
+        return bool(self.locale_names & _words(self.path)) or "lang" in self.header.fields
 
     def _is_near(self, day: tuple[str, ...]) -> bool:
         """A time zone can move a post into the next day, or the next month."""
@@ -170,7 +167,8 @@ class _Draft:
         name, title = self.name_in(page), _letters(self.title)
         if self.sources:
             return self._other_post_has(name)
-        # Numbers and transliterations aside, a name that the draft does not explain is not its own.
+        # If the generator may have skipped the draft, a page that is not named after its title is
+        # another post's. Numbered pages and transliterated titles cannot be judged by name.
         return bool(self.held_back) and name.isalpha() and title.isascii() and title not in name
 
     def _other_post_has(self, name: str) -> bool:
@@ -180,35 +178,35 @@ class _Draft:
 
 
 def _candidates(output: Output, draft: _Draft) -> Iterator[tuple[Iterable[str], bool]]:
-    """Groups of pages, the likeliest first, and whether they bear the draft's slug."""
+    """Groups of pages, the likeliest first, and whether they are named after the draft's slug."""
 
-    def is_single(page: str) -> bool:
+    def may_be_post(page: str) -> bool:
         address = page.removesuffix(".html").removesuffix("/index")
-        is_home = address in draft.marks or re.fullmatch(r"index\d*", address)
-        is_list = _LIST.search(address) and address.split("/")[-2:][0] not in _parts(draft.path)
+        is_home = address in draft.locale_names or re.fullmatch(r"index\d*", address)
+        is_list = _LIST.search(address) and address.split("/")[-2:][0] not in _words(draft.path)
         has_feed = page.endswith("/index.html") and f"{address}/index.xml" in output.sizes
         return not (is_home or is_list or has_feed)
 
-    def bearing(name: str) -> list[str]:
+    def named_after(name: str) -> list[str]:
         hint, wanted = max(re.split(r"[^a-z0-9]", name.lower()), key=len), draft.name_in(f"{name}.")
         likely = (page for page in pages if hint in page.lower() and page not in tried)
-        found = [page for page in likely if draft.name_in(page) == wanted and is_single(page)]
+        found = [page for page in likely if draft.name_in(page) == wanted and may_be_post(page)]
         tried.update(found)
         return found
 
     pages = [page for page in output.sizes if page.endswith(".html")]
     tried: set[str] = set()
     for key in ("save_as", "url", "permalink", "slug"):
-        if address := draft.fields.get(key, "").removesuffix(".html").strip("/"):
-            yield bearing(address), True
-    yield bearing(draft.slug), True
-    yield bearing(draft.title.replace("/", " ")), False
+        if address := draft.header.text(key).removesuffix(".html").strip("/"):
+            yield named_after(address), True
+    yield named_after(draft.slug), True
+    yield named_after(draft.title.replace("/", " ")), False
     words = set(re.findall(r"[a-z0-9]{3,}", fold(f"{draft.slug} {draft.title}")[:200]))
     pages.sort(key=lambda page: -sum(word in page for word in words))
     budget, rest = MAX_SEARCHED_BYTES, []
     for page in pages:
-        budget -= max(output.sizes[page], 16 << 10)  # Opening a file costs as much as reading this.
-        if budget > 0 and page not in tried and is_single(page):
+        budget -= max(output.sizes[page], 16 << 10)  # Opening a file costs as much as 16 KiB.
+        if budget > 0 and page not in tried and may_be_post(page):
             rest.append(page)
     yield rest, False
 
@@ -221,13 +219,13 @@ def _why_missing(output: Output, draft: _Draft) -> str:
     declared = _HTML_LANGUAGE.search((home or b"")[:2000].decode(errors="replace"))
     languages = {page.partition("/")[0].lower() for page in output.sizes}
     is_code = len(draft.language) == 2
-    if is_code and declared and not draft.marks & {declared[1].lower(), *languages}:
+    if is_code and declared and not draft.locale_names & {declared[1].lower(), *languages}:
         causes.append(f"the build seems to leave out the locale `{draft.language}`")
     otherwise = f"the generator skipped it, or does not read {posixpath.dirname(draft.path)}/"
     return f"The build made no page for this draft. Likely cause: {'; '.join(causes) or otherwise}."
 
 
-def _parts(path: str) -> set[str]:
+def _words(path: str) -> set[str]:
     return set(re.findall(r"[\w-]+", path.lower()))
 
 
@@ -237,7 +235,7 @@ def _letters(text: str) -> str:
     return re.sub(r"[\W_]+", "", plain)
 
 
-def _outline(title: str) -> str:
-    """The title's parts between bars, so that "Tea" is in "Tea | Blog" but not in "Tea time"."""
+def _title_parts(title: str) -> str:
+    """Gives `|tea|blog|` for "Tea - Blog", so that "Tea" is found there but not in "Tea time"."""
     text = " ".join(html.unescape(_TAG.sub("", html.unescape(title))).split())
     return f"|{'|'.join(_letters(part) for part in _TITLE_SEPARATOR.split(text))}|"

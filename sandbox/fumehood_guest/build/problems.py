@@ -2,7 +2,7 @@
 
 What each generator prints is data: the [[problems]] tables in `fumehood/core/generators/*.toml`.
 
-    needle         Text on the problem's first line. Only such lines meet the pattern.
+    needle         Text on the problem's first line. The pattern is tried only on such lines.
     under_heading  True if the needle is further down, indented below the first line.
     pattern        A verbose regex, matched from the start of the first line; it may span lines.
                    Groups: `message`, and optionally `detail` (appended to it), `path` or `slug`
@@ -14,8 +14,8 @@ What each generator prints is data: the [[problems]] tables in `fumehood/core/ge
                    lines that follow the header, too).
     line_offset    Added to the line, for a generator that miscounts.
 
-Of several tables that match at one line, the first counts. Write (?>(...)*) rather than (...)*+,
-which Python before 3.11.5, and so the guest's, gets wrong.
+If several tables match at one line, the first counts. Write (?>(...)*) rather than (...)*+: Python
+before 3.11.5 matches the latter wrongly, and the guest runs 3.11.2.
 """
 
 import re
@@ -26,7 +26,7 @@ from typing import Any, Final
 
 MAX_PROBLEMS: Final = 20
 MAX_MESSAGE: Final = 500
-# With these, a hostile log costs one scan per needle and a fixed amount of matching.
+# With these limits, a hostile log costs one scan per needle and a fixed amount of matching.
 MAX_MATCH: Final = 12_000
 MAX_TRIES: Final = 500
 MAX_INDENTED: Final = 40
@@ -39,7 +39,8 @@ _UNPRINTABLE: Final = re.compile(
 _SITE_PREFIX: Final = re.compile(r"(?:file://)?(?<![\w.])/tmp/site/")
 _MENTION: Final = re.compile(r"""(?:"([^"\n:]++)|([^\s"'`():,]++))(?:(?::|", line )(\d{1,9}))?""")
 _POST_SUFFIXES: Final = (".md", ".mdx", ".markdown", ".rst")
-_GENERAL: Final[list[dict[str, Any]]] = [
+# For any program. Used only when a run failed and the generator's own tables found no error.
+_FALLBACK_TABLES: Final[list[dict[str, Any]]] = [
     {"needle": "Traceback (most", "pattern": r"Traceback.*+\n(?>(?:[ ].*+\n)+)(?P<message>.+)"},
     {
         "needle": ": ",
@@ -100,9 +101,9 @@ def find_problems(
     failed: bool,
     read_source: Callable[[str], str] = lambda path: "",
 ) -> list[dict[str, Any]]:
-    """Errors, then warnings, each in the log's order. Both callbacks get only `sources`."""
+    """Errors, then warnings, each in the log's order. The callbacks get paths in `sources`."""
     matches: dict[int, tuple[dict[str, Any], re.Match[str]]] = {}
-    for tables in (patterns, _GENERAL):
+    for tables in (patterns, _FALLBACK_TABLES):
         for table in tables:
             if table["needle"] in log:
                 for match in islice(_matches(log, table), 5 * MAX_PROBLEMS):
@@ -140,7 +141,7 @@ def _matches(log: str, table: dict[str, Any]) -> Iterator[re.Match[str]]:
 
 
 def _lines_with(log: str, needle: str) -> Iterator[int]:
-    """Where the first lines that hold the needle start, and then the last ones."""
+    """Offsets of the first MAX_TRIES lines that hold the needle, then of the last as many."""
     low, high = 0, len(log)
     for _ in range(MAX_TRIES):
         if (hit := log.find(needle, low)) < 0:
@@ -156,12 +157,14 @@ def _lines_with(log: str, needle: str) -> Iterator[int]:
 
 def _message(match: re.Match[str]) -> str:
     text = " ".join(f"{match['message']} {match.groupdict().get('detail') or ''}".split())
-    # In a chain of errors the cause comes last, so the middle is what goes.
+    # In a chain of errors the cause comes last, so cut out the middle.
     half = MAX_MESSAGE // 2 - 2
     return text if len(text) <= MAX_MESSAGE else f"{text[:half]} … {text[-half:]}"
 
 
 class _Site:
+    """Works out which of the site's files, and which line, a match in the log refers to."""
+
     def __init__(
         self,
         sources: Collection[str],
@@ -185,8 +188,9 @@ class _Site:
         ]
         if not places:
             return None, None
-        *_, path, told = max(places)
-        if line := int((told or groups.get("line") or "0")[:9]):
+        # Prefer a post, then a mention with a line, then the last mention.
+        *_, path, mentioned_line = max(places)
+        if line := int((mentioned_line or groups.get("line") or "0")[:9]):
             return path, line + self._lines_skipped(table, path)
         # Text that is in the file twice does not say which line is meant.
         around = self._read(path).split(groups["quote"], 2) if groups.get("quote") else []
@@ -202,11 +206,11 @@ class _Site:
 
     def _resolve(self, name: str, base: str) -> str | None:
         name = name.removeprefix("./")
-        namesakes = self._by_file_name.get(name.rpartition("/")[2], []) if "." in name else []
+        same_name = self._by_file_name.get(name.rpartition("/")[2], []) if "." in name else []
         for exact in (f"{base}/{name}", name):
-            if exact in namesakes:
+            if exact in same_name:
                 return exact
-        partial = [path for path in namesakes if path.endswith(f"/{name.lstrip('/')}")]
+        partial = [path for path in same_name if path.endswith(f"/{name.lstrip('/')}")]
         return partial[0] if len(partial) == 1 else None
 
     @cached_property

@@ -137,6 +137,8 @@ def test_page_without_a_layout():
         '+++\nslug = "sencha"\n+++\n',
         '{\n  "slug": "sencha"\n}\n',
         "\ufeff\r\n---\r\nslug: 'sencha'\r\n---\r\n",
+        "---\nslug: sencha # not tea\n---\n",
+        '+++\nslug = "sencha"\n[params]\nslug = "tea"\n+++\n',
         "Title: Green tea\nSlug: sencha\n\n",
         "Green tea\n#########\n\n:slug: sencha\n\n",
     ],

@@ -12,7 +12,7 @@ _ISO: Final = re.compile(r"\d{4}-\d\d-\d\d(?:$|[T ]\d\d:)")
 _NUMERIC: Final = re.compile(r"(?<![\d:])(\d{1,4})([-/. ]) ?(\d{1,2})\2 ?(\d{1,4})(?![\d:])")
 _WORD: Final = re.compile(r"[^\W\d_]{2,}")
 _ENGLISH: Final = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
-# Tried after the post's own locale, whose name in the policy need not be a language.
+# Month names are tried in these languages too, since a locale's name need not be a language's.
 _LANGUAGES: Final = ("tr", "de", "fr", "es", "it", "pt", "nl", "ru")
 _ZONES: Final = {"EST": -5, "EDT": -4, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2, "TRT": 3}
 # Eleventy's words for "ask the file system" and "ask git".
@@ -56,7 +56,7 @@ def _year_first(found: re.Match[str]) -> str:
 def _parse(text: str) -> date:
     from dateutil.parser import parse
 
-    # What the text leaves out comes from the default, so two defaults reveal it.
+    # dateutil fills in missing parts from a default. Parsing with two shows which are missing.
     one, other = (
         parse(text, default=default, tzinfos=_zone)
         for default in (datetime(2000, 1, 1, 0), datetime(2004, 3, 2, 1))

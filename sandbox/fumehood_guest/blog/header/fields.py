@@ -34,7 +34,7 @@ def invalid(message: str, line: int | None = None, field: str | None = None) -> 
     )
 
 
-def twice(name: str, line: int | None) -> Refusal:
+def set_twice(name: str, line: int | None) -> Refusal:
     return invalid(f"The header sets {name[:100]!r} twice.", line, name)
 
 
@@ -42,24 +42,25 @@ def unique(pairs: Iterable[tuple[str, T]]) -> dict[str, T]:
     mapping: dict[str, T] = {}
     for name, value in pairs:
         if name in mapping:
-            raise twice(name, None)
+            raise set_twice(name, None)
         mapping[name] = value
     return mapping
 
 
-def plain(value: object, depth: int = 1) -> Value:
+def as_text(value: object, depth: int = 1) -> Value:
     """A JSON or TOML value with its scalars as text."""
     if depth > MAX_DEPTH:
         raise invalid(TOO_DEEP)
     if isinstance(value, dict):
-        return {name: plain(item, depth + 1) for name, item in value.items()}
+        return {name: as_text(item, depth + 1) for name, item in value.items()}
     if isinstance(value, list):
-        return [plain(item, depth + 1) for item in value]
+        return [as_text(item, depth + 1) for item in value]
     if isinstance(value, bool):
         return str(value).lower()
     return "" if value is None else str(value)
 
 
 def line_ends(text: str, start: int, end: int) -> int:
+    """The number of line ends, of any kind, between two offsets."""
     count = text.count
     return count("\n", start, end) + count("\r", start, end) - count("\r\n", start, end)

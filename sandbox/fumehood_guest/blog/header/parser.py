@@ -6,33 +6,35 @@ from collections.abc import Iterable
 from typing import Final, NamedTuple
 
 from fumehood_common.refusal import Refusal
+from fumehood_guest.blog.header import toml_fields, yaml_fields
 from fumehood_guest.blog.header.fields import (
     LINE_END,
     MAX_CHARACTERS,
     TOO_DEEP,
     Field,
+    as_text,
     invalid,
     line_ends,
-    plain,
-    twice,
+    set_twice,
     unique,
 )
 
 _END: Final = r"(?:\r\n|\r|\n|\Z)"
-_LEAD: Final = re.compile(r"\ufeff*(?:[ \t\r\n]*[\r\n])?")
+_LEADING_BLANKS: Final = re.compile(r"\ufeff*(?:[ \t\r\n]*[\r\n])?")
 _OPENING: Final = re.compile(rf"(---(?!-)|\+\+\+)([^\r\n]*){_END}")
 _CLOSING: Final = {
     "---": re.compile(rf"(?<=[\r\n])(?:---|\.\.\.)[ \t]*{_END}"),
     "+++": re.compile(rf"(?<=[\r\n])\+\+\+[ \t]*{_END}"),
 }
-_LANGUAGES: Final = {"---": "YAML", "---yaml": "YAML", "---yml": "YAML", "+++": "TOML"} | {
-    "---toml": "TOML",
+_LANGUAGES: Final = {
+    **dict.fromkeys(("---", "---yaml", "---yml"), "YAML"),
+    **dict.fromkeys(("+++", "---toml"), "TOML"),
     "---json": "JSON",
 }
 _JSON_OPENING: Final = re.compile(r'[ \t]*\{\s*["}]')
 _JSON_GAP: Final = re.compile(r"[\s,:]*")
 _JSON: Final = json.JSONDecoder(parse_float=str, parse_int=str, object_pairs_hook=unique)
-_BARE_FIELD: Final = {
+_UNFENCED_FIELD: Final = {
     "Pelican": re.compile(
         rf" {{0,3}}([\w-]+):([^\r\n]*{_END}(?:(?: {{4}}| {{0,3}}\t)[^\r\n]*{_END})*)"
     ),
@@ -59,22 +61,33 @@ class Header(NamedTuple):
         return field.value.strip() if field and isinstance(field.value, str) else ""
 
 
+NO_HEADER: Final = Header("", 0, 0, 0, {})
+
+
 def parse(text: str) -> Header | None:
     """None if there is no header. Raises INVALID_FRONT_MATTER if there is a broken one."""
-    top = _match_end(_LEAD, text, 0)
+    top = _match_end(_LEADING_BLANKS, text, 0)
     if opening := _OPENING.match(text, top):
         return _fenced(text, opening)
     if _JSON_OPENING.match(text, top):
         return _json(text, top, top)
-    return _bare(text, top, top, "Pelican", []) or _rest(text, top)
+    return _unfenced(text, top, top, "Pelican", []) or _restructured_text(text, top)
+
+
+def try_parse(text: str) -> Header | None:
+    """None if the header is missing or broken."""
+    try:
+        return parse(text)
+    except Refusal:
+        return None
 
 
 def body_start(text: str) -> int:
-    """The offset of the body, also if what is between the header's fences is broken."""
-    if opening := _OPENING.match(text, _match_end(_LEAD, text, 0)):
+    """The offset of the body, even if the text between the header's fences is broken."""
+    if opening := _OPENING.match(text, _match_end(_LEADING_BLANKS, text, 0)):
         closing = _CLOSING[opening[1]].search(text, opening.end())
         return closing.end() if closing else 0
-    header = _parse_if_sound(text)
+    header = try_parse(text)
     return header.end if header else 0
 
 
@@ -85,20 +98,21 @@ def header_lines(text: str) -> int:
 
 
 def without_fields(text: str, fields: Iterable[str]) -> str:
-    """The text without these top-level fields, in any letter case; the body keeps its lines.
+    """The text without these top-level fields, in any letter case; line numbers do not change.
 
     A header that is broken, or would be without them, is left for the generator to judge.
     """
-    header = _parse_if_sound(text)
+    header = try_parse(text)
     names = {name.lower() for name in fields}
     if not header or names.isdisjoint(header.fields):
         return text
     result = cut(text, header, names, keep_lines=True)
-    after = _parse_if_sound(result)
+    after = try_parse(result)
     return result if after and after.fields.keys() == header.fields.keys() - names else text
 
 
 def cut(text: str, header: Header, names: set[str], keep_lines: bool) -> str:
+    """Removes the named fields. With `keep_lines`, empty lines take their place."""
     removed = [span for name in names & header.fields.keys() for span in header.fields[name].spans]
     kept = [field for name, field in header.fields.items() if name not in names]
     if header.format == "JSON" and removed:
@@ -119,19 +133,12 @@ def cut(text: str, header: Header, names: set[str], keep_lines: bool) -> str:
     return "".join([*pieces, text[position : header.end], *postponed, text[header.end :]])
 
 
-def _parse_if_sound(text: str) -> Header | None:
-    try:
-        return parse(text)
-    except Refusal:
-        return None
-
-
 def _fenced(text: str, opening: re.Match[str]) -> Header:
     top, start = opening.span()
     line = line_ends(text, 0, top) + 1
     fence = opening[1] + opening[2].strip().lower()
     if not (language := _LANGUAGES.get(fence)):
-        raise invalid(f"A {fence[:20]} header may run as code. Use plain YAML after ---.", line)
+        raise invalid(f"A {fence[:20]} header may run as code. Use as_text YAML after ---.", line)
     closing = _CLOSING[opening[1]].search(text, start)
     if not closing:
         raise invalid(f"The header has no closing {opening[1]} line.", line)
@@ -139,10 +146,7 @@ def _fenced(text: str, opening: re.Match[str]) -> Header:
     if language == "JSON":
         header = _json(text[: closing.start()], top, start)
         return header._replace(end=closing.end())
-    if language == "YAML":
-        from fumehood_guest.blog.header.yaml_fields import read
-    else:
-        from fumehood_guest.blog.header.toml_fields import read
+    read = yaml_fields.read if language == "YAML" else toml_fields.read
     fields = read(text, start, closing.start(), line + 1)
     return Header(language, top, start, closing.end(), _by_name(fields))
 
@@ -164,22 +168,22 @@ def _json(text: str, top: int, brace: int) -> Header:
         for _ in ("name", "value"):
             _, position = _JSON.raw_decode(text, _match_end(_JSON_GAP, text, position))
         line, counted = line + line_ends(text, counted, start), start
-        fields.append(Field(name, plain(value), line, [(start, position)]))
+        fields.append(Field(name, as_text(value), line, [(start, position)]))
     end = _match_end(re.compile(rf"[ \t]*{_END}|"), text, end)
     return Header("JSON", top, brace + 1, end, _by_name(fields))
 
 
-def _rest(text: str, top: int) -> Header | None:
+def _restructured_text(text: str, top: int) -> Header | None:
     if not (title := _REST_TITLE.match(text, top)):
         return None
     field = Field("title", title[1].strip(), line_ends(text, 0, title.start(1)) + 1, [])
-    return _bare(text, top, title.end(), "reST", [field])
+    return _unfenced(text, top, title.end(), "reST", [field])
 
 
-def _bare(text: str, top: int, start: int, format: str, known: list[Field]) -> Header | None:
-    """Fields with no fence around them. Prose may look alike, so one must be a usual field."""
+def _unfenced(text: str, top: int, start: int, format: str, known: list[Field]) -> Header | None:
+    """Fields with no fence around them. Prose may look alike, so a title or date must be there."""
     fields, end, line = [], start, line_ends(text, 0, start) + 1
-    while end - top <= MAX_CHARACTERS and (found := _BARE_FIELD[format].match(text, end)):
+    while end - top <= MAX_CHARACTERS and (found := _UNFENCED_FIELD[format].match(text, end)):
         blank = line_ends(text, end, found.start(1))
         fields.append(Field(found[1], " ".join(found[2].split()), line + blank, [found.span()]))
         line, end = line + line_ends(text, *found.span()), found.end()
@@ -195,7 +199,7 @@ def _by_name(fields: list[Field]) -> dict[str, Field]:
     for field in fields:
         # Hugo and Pelican ignore letter case, so `Draft` and `draft` are one field.
         if named.setdefault(field.name.lower(), field) is not field:
-            raise twice(field.name, field.line)
+            raise set_twice(field.name, field.line)
     return named
 
 

@@ -10,9 +10,9 @@ from fumehood_guest.blog.header.fields import (
     TOO_DEEP,
     Field,
     Value,
+    as_text,
     invalid,
     line_ends,
-    plain,
 )
 
 # Closing quotes are optional, so that broken text is still scanned only once.
@@ -36,15 +36,15 @@ def read(text: str, start: int, end: int, line: int) -> list[Field]:
         if name is not None:
             name = name if table is None else table
             if name not in fields:
-                fields[name] = Field(name, _plain(values[name], name, line), line, [])
+                fields[name] = Field(name, _field_value(values[name], name, line), line, [])
             fields[name].spans.append(span)
         line += line_ends(text, *span)
     return list(fields.values())
 
 
-def _plain(value: object, name: str, line: int) -> Value:
+def _field_value(value: object, name: str, line: int) -> Value:
     try:
-        return plain(value)
+        return as_text(value)
     except ValueError as error:  # Python reads a long hexadecimal number, but will not print it.
         raise invalid(_LONG_NUMBER, line, name) from error
 
@@ -66,14 +66,14 @@ def _load(source: str, first_line: int) -> dict[str, object]:
 
 
 def _statements(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """Also bounds nesting: `tomllib` needs quadratic memory for a long dotted key."""
+    """Each statement's span. Limits nesting too: a dotted key costs `tomllib` quadratic memory."""
     depth = dots = 0
     for token in _TOKEN.finditer(text, start, end):
-        mark = token[0][0]
-        depth += (mark in "[{") - (mark in "]}")
-        dots = 0 if mark in ",=\r\n" else dots + (mark == ".")
+        sign = token[0][0]
+        depth += (sign in "[{") - (sign in "]}")
+        dots = 0 if sign in ",=\r\n" else dots + (sign == ".")
         if max(depth, dots) > MAX_DEPTH:
             raise invalid(TOO_DEEP, line_ends(text, 0, token.start()) + 1)
-        if mark in "\r\n" and not depth:
+        if sign in "\r\n" and not depth:
             yield start, token.end()
             start = token.end()

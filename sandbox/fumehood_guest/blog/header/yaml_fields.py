@@ -14,7 +14,7 @@ from fumehood_guest.blog.header.fields import (
     Field,
     Value,
     invalid,
-    twice,
+    set_twice,
 )
 
 MAX_EXPANDED: Final = 262_144
@@ -31,12 +31,12 @@ def read(text: str, start: int, end: int, line: int) -> list[Field]:
         fields = reader.document()
     except yaml.MarkedYAMLError as error:
         if "nesting" in (error.problem or ""):  # Newer parsers meet a limit of their own first.
-            raise invalid(TOO_DEEP, line + reader.bottom - 1) from error
+            raise invalid(TOO_DEEP, line + reader.next_line - 1) from error
         # An unclosed quote or bracket is only noticed later; the fault is where it opened.
         opened = error.context_mark and "block" not in (error.context or "")
-        mark = error.context_mark if opened else error.problem_mark
+        position = error.context_mark if opened else error.problem_mark
         message = f"The YAML header is broken: {error.problem}. Quote text that holds ': '."
-        raise invalid(message, line + mark.line if mark else None) from error
+        raise invalid(message, line + position.line if position else None) from error
     except (yaml.YAMLError, ValueError) as error:
         raise invalid("The YAML header holds a character that YAML forbids.") from error
     starts = [start, *(found.end() for found in LINE_END.finditer(text, start, end)), end]
@@ -47,11 +47,14 @@ def read(text: str, start: int, end: int, line: int) -> list[Field]:
 
 
 class _Reader:
+    """Counts an alias as the whole value that it stands for, so it cannot evade the limits."""
+
     def __init__(self, events: Iterator[Any], first_line: int) -> None:
         self._events = events
         self._first_line = first_line
+        # Each anchor's value, with its number of values, characters and levels.
         self._anchors: dict[str, tuple[Value, int, int, int]] = {}
-        self._values = self._characters = self._deepest = self.bottom = 0
+        self._values = self._characters = self._deepest = self.next_line = 0
         self._top_level: list[tuple[str, Value, int, int]] = []
 
     def document(self) -> list[tuple[str, Value, int, int]]:
@@ -67,18 +70,18 @@ class _Reader:
 
     def _value(self, event: Any, depth: int) -> Value:
         line = self._first_line + event.start_mark.line
-        self._reach(event)
+        self._move_past(event)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise invalid(f"The alias *{event.anchor} names no finished anchor.", line)
             value, values, characters, height = self._anchors[event.anchor]
-            self._spend(values, characters, depth + height, line)
+            self._count(values, characters, depth + height, line)
             return value
         if event.tag and not _PLAIN_TAG.fullmatch(event.tag):
             raise invalid(f"The YAML tag {event.tag} is not allowed; use plain values.", line)
         values, characters, deepest = self._values, self._characters, self._deepest
         self._deepest = depth
-        self._spend(1, len(getattr(event, "value", "")), depth, line)
+        self._count(1, len(getattr(event, "value", "")), depth, line)
         if isinstance(event, yaml.ScalarEvent):
             is_null = not event.style and event.value in ("~", "null", "Null", "NULL")
             value = "" if is_null else event.value
@@ -100,22 +103,22 @@ class _Reader:
             if not isinstance(name, str):
                 raise invalid("A name is not text. Quote values with {{.", self._first_line + top)
             if name in mapping:
-                raise twice(name, self._first_line + top)
+                raise set_twice(name, self._first_line + top)
             mapping[name] = self._value(next(self._events), depth + 1)
             if not depth:
-                self._top_level.append((name, mapping[name], top, self.bottom))
+                self._top_level.append((name, mapping[name], top, self.next_line))
         return mapping
 
     def _members(self, opening: Any) -> Iterator[Any]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             yield event
         if opening.flow_style:
-            self._reach(event)
+            self._move_past(event)
 
-    def _reach(self, event: Any) -> None:
-        self.bottom = event.end_mark.line + bool(event.end_mark.column)
+    def _move_past(self, event: Any) -> None:
+        self.next_line = event.end_mark.line + bool(event.end_mark.column)
 
-    def _spend(self, values: int, characters: int, depth: int, line: int) -> None:
+    def _count(self, values: int, characters: int, depth: int, line: int) -> None:
         self._values += values
         self._characters += characters
         self._deepest = max(self._deepest, depth)

@@ -1,6 +1,7 @@
 """Marks the lines of a draft that a generator might run, or pass on as active markup.
 
-A false alarm costs the owner a look; a miss runs an agent's code beside the owner's secrets.
+When in doubt a line is marked: a needless mark only makes the owner look at it, while a missed one
+lets the owner's own build run an agent's code outside any sandbox.
 Every pattern is bounded or anchored, so that the time stays linear.
 """
 
@@ -13,10 +14,14 @@ from urllib.parse import unquote
 from fumehood_common.code_lines import MAX_CODE_LINES
 from fumehood_guest.blog.header.fields import LINE_END, Value, line_ends
 from fumehood_guest.blog.header.parser import Header
-from fumehood_guest.blog.marks.inert import DRAWN, live_text
+from fumehood_guest.blog.marks.inert import FENCE_OR_MATH, RENDERED, live_text
 from fumehood_guest.blog.marks.invisible import has_invisible
+from fumehood_guest.blog.usage import PROSE_FIELDS
 
 Rules: TypeAlias = tuple[tuple[str, re.Pattern[str]], ...]
+
+SCRIPT_LINK_KIND: Final = "script or data link"
+_FIELD_KIND: Final = "header field that runs code or picks a path"
 
 
 def _rules(*rules: tuple[str, str]) -> Rules:
@@ -39,8 +44,8 @@ _IN_PROSE: Final = _rules(
     ),
     ("link that Pelican resolves", r"\][(:][\s<]{0,80}\\?\|"),
     ("reST role", r":[\w.+-]{1,80}:`|`:[\w.+-]{1,80}:"),
-    ("active code fence", rf"(?:```|~~~) ?(?:(?:{DRAWN})\b|[^`~=]{{0,200}}=)"),
-    ("script or data link", r"\bdata:\w{1,20}/"),
+    ("active code fence", rf"(?:```|~~~) ?(?:(?:{RENDERED})\b|[^`~=]{{0,200}}=)"),
+    (SCRIPT_LINK_KIND, r"\bdata:\w{1,20}/"),
     # Next.js sites often compile .md as MDX. Two plain words after the keyword are prose.
     (
         "MDX import or export",
@@ -54,7 +59,7 @@ _BY_EXTENSION: Final = {
         ("directive", r"(?<![\w.])\.\.(?!\S)"),
         # Pelican also takes fields from further down, as after a subtitle.
         ("field that may pick a path", r"^\s*:(?:[^:]{0,80}(?:\\|save_as|template)|.*\.\.[/\\])"),
-        ("script or data link", r"(?:script|\bdata|\bfile):\S|^\s*__ (?!https?:)"),
+        (SCRIPT_LINK_KIND, r"(?:script|\bdata|\bfile):\S|^\s*__ (?!https?:)"),
     ),
 }
 _SUMMARY_END: Final = re.compile("<!-- ?more ?-->")
@@ -62,9 +67,7 @@ _SCHEME: Final = r"""["'<]{0,3}(?:javascript|vbscript|livescript|data|file):"""
 _SCRIPT_LINK: Final = re.compile(rf"(?:\]\(|\]:|<){_SCHEME}")
 _IGNORED_IN_LINKS: Final = re.compile(r"[\s\0-\x1f\x7f-\x9f\\>\xad\u200b-\u200f\u2060\ufeff]+")
 
-SCRIPT_LINK_KIND: Final = "script or data link"
-_FIELD_KIND: Final = "header field that runs code or picks a path"
-# Generators give other names a meaning: `override:draft` in Eleventy, `_status` in Pelican.
+# Any other name may be a command: `override:draft` in Eleventy, `_status` in Pelican.
 _PLAIN_NAME: Final = re.compile(r"[^\W_][\w -]*|(?:og|twitter):\w+")
 _ENGINE_FIELD: Final = re.compile(
     r"<<|templateengineoverride|eleventycomputed|eleventydataschema|pagination|template|markup"
@@ -73,7 +76,6 @@ _ENGINE_FIELD: Final = re.compile(
 )
 _OUTPUT_FIELDS: Final = ("permalink", "url", "alias", "aliases", "redirect_from", "slug")
 _PATH_FIELDS: Final = (*_OUTPUT_FIELDS, "layout", "type", "path", "lang", "category")
-_PROSE_FIELDS: Final = ("title", "subtitle", "description", "summary", "excerpt")
 _SEGMENT: Final = r"[^\W_][\w-]*(?:\.\d[\w-]*)*"
 # Jekyll adds .html to a bare name, so `/index` is the home page and `/a/index` the list at `/a/`.
 _PAGE: Final = re.compile(
@@ -81,7 +83,7 @@ _PAGE: Final = re.compile(
 )
 _LAYOUT: Final = re.compile(r"(?:\w[\w/-]*(?:\.(?:html|njk|liquid))?)?")
 IMAGE_FIELD: Final = re.compile("image|img|cover|hero|thumb|banner|photo|src")
-_IMAGE: Final = (".png", ".jpg", ".jpeg", ".webp", ".avif", ".gif")
+_IMAGE_SUFFIXES: Final = (".png", ".jpg", ".jpeg", ".webp", ".avif", ".gif")
 
 
 class Marked(NamedTuple):
@@ -89,7 +91,7 @@ class Marked(NamedTuple):
     header_lines: int
     lines: list[str]
     live: list[str]
-    """Each line without its literal code."""
+    """Each line without its literal code: the fences and spans that are only displayed."""
     kinds: dict[int, str]
     """The kind of code on each marked line, by its number."""
 
@@ -109,23 +111,23 @@ def mark(text: str, header: Header, path: str) -> Marked:
     count = line_ends(text, 0, header.end)
     head, body = lines[:count], lines[count:]
     # A generator that does not know this header's format reads it as the body's beginning.
-    is_markdown = extension != "rst" and not any(re.search(r"```|~~~|\$\$", line) for line in head)
+    is_markdown = extension != "rst" and not any(map(FENCE_OR_MATH.search, head))
     read = live_text if is_markdown else LINE_END.split
     if header.format == "JSON":  # Its braces are structure; its strings are judged below.
         head = [line.replace("{", " ") for line in head]
     live = head + read(text[header.end :])[-len(body) :]
     found = dict(_header_findings(text, header, head, rules))
     found.update(_line_findings(lines, live, rules, extension))
-    for joined, seam, lost_lines in _without_separators(text[header.end :]):
+    for joined, join_line, lost_lines in _without_separators(text[header.end :]):
         for number, kind in _line_findings(LINE_END.split(joined), read(joined), rules, extension):
-            found.setdefault(count + number + (lost_lines if number > seam else 0), kind)
+            found.setdefault(count + number + (lost_lines if number > join_line else 0), kind)
     return Marked(header, count, lines, live, found)
 
 
 def _without_separators(body: str) -> Iterator[tuple[str, int, int]]:
-    """Eleventy takes an excerpt's separator out, which turns `<---script>` into a tag.
+    """The body without each excerpt separator, the line of the join, and the lines lost there.
 
-    Gives each such body, the line on which its halves meet, and how many lines were lost there.
+    Eleventy removes the separator, which turns `<---script>` into a tag.
     """
     for separator in (re.search("---", body), _SUMMARY_END.search(body)):
         if separator:
@@ -159,7 +161,7 @@ def _header_findings(
         yield line_ends(text, 0, lone.start()) + 1, "control character"
     inner = range(line_ends(text, 0, header.top) + 2, len(head))
     for number, line in enumerate(head, 1):
-        # Pelican reads any header line by line, also what YAML takes for the inside of a value.
+        # Pelican reads any header line by line, so it finds fields inside a long YAML value.
         name, colon, value = line.partition(":")
         if colon and not line.startswith("    ") and header.format == "YAML":
             name, value = name.strip().lower(), value.strip(" \"'")
@@ -177,7 +179,7 @@ def _header_findings(
 
 
 def _leaves(name: str, value: Value) -> Iterator[tuple[str, str]]:
-    """Every text in a value, names too, with the nearest name above it."""
+    """Every string and key in a value, each with the name of the field that holds it."""
     if isinstance(value, str):
         yield name, value
         return
@@ -190,17 +192,17 @@ def _leaves(name: str, value: Value) -> Iterator[tuple[str, str]]:
 def _judge_field(name: str, value: str, top_level: bool, rules: Rules) -> str | None:
     """Judges a value as the generator gets it, with its escapes undone."""
     read = _as_browsers_read(value)
-    climbs = ".." in re.split(r"[/\\]", unquote(value).strip())
+    has_dot_dot = ".." in re.split(r"[/\\]", unquote(value).strip())
     if (
         _ENGINE_FIELD.fullmatch(name)
-        or (climbs and not (IMAGE_FIELD.search(name) and read.endswith(_IMAGE)))
+        or (has_dot_dot and not (IMAGE_FIELD.search(name) and read.endswith(_IMAGE_SUFFIXES)))
         or (top_level and name in _OUTPUT_FIELDS and value and not _PAGE.fullmatch(value))
         or (top_level and name == "layout" and not _LAYOUT.fullmatch(value))
     ):
         return _FIELD_KIND
-    if _SCRIPT_LINK.search(read) or (name not in _PROSE_FIELDS and re.match(_SCHEME, read)):
+    if _SCRIPT_LINK.search(read) or (name not in PROSE_FIELDS and re.match(_SCHEME, read)):
         return SCRIPT_LINK_KIND
-    if re.search(r"""(?i)["'\s/]on[a-z]{3,30}\s{0,80}=""", value):  # Themes seldom escape.
+    if re.search(r"""(?i)["'\s/]on[a-z]{3,30}\s{0,80}=""", value):  # Themes seldom escape values.
         return "raw HTML"
     if has_invisible(value):
         return "invisible character"
@@ -215,6 +217,7 @@ def _first(rules: Rules, text: str) -> str | None:
 
 
 def _as_browsers_read(text: str) -> str:
+    """Undoes the entities, escapes and white space that can disguise `javascript:` in a URL."""
     for _ in range(2 if "&" in text or "%" in text else 0):
         # `unescape` raises on a number with thousands of digits.
         text = unquote(html.unescape(re.sub(r"(?<=&#)0*(\d{1,8})\d*", r"\1", text)))

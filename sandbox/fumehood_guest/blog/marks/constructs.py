@@ -1,4 +1,4 @@
-"""Finds how far each tag, comment and template block reaches. One with no clear end has none."""
+"""Finds where each tag, comment and template block ends. If in doubt, at the end of the text."""
 
 import re
 from collections.abc import Iterator
@@ -52,7 +52,7 @@ def template_spans(text: str) -> Iterator[Span]:
     position = 0
     while found := _TEMPLATE_START.search(text, position):
         start, end = found.start(), text.find(_TEMPLATE_END[found[0]], found.end())
-        # Inside a quoted argument, the closing sign may close nothing.
+        # Inside a quoted argument, the closing delimiter may be mere text.
         if end < 0 or re.search("[\"'`]", _QUOTED.sub("", text[start:end])):
             yield start, len(text)
             return
@@ -62,7 +62,7 @@ def template_spans(text: str) -> Iterator[Span]:
             if not block[1]:
                 starts.append(start)
             elif starts:
-                # `raw` and its like do not nest, so the block may have begun at the first of them.
+                # Blocks such as `raw` do not nest, so this may close the earliest open one.
                 start = starts[0]
                 starts.pop()
         yield start, position

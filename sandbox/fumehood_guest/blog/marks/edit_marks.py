@@ -1,4 +1,4 @@
-"""Narrows an edit's marks to the code that it adds or makes live.
+"""Narrows an edit's marks to the code that it adds or may activate.
 
 Code is compared in pieces: a marked line, a header field, or a whole construct such as a comment
 or a script. A piece loses its marks only if the post has the same piece, and the edit cannot have
@@ -14,13 +14,13 @@ from typing import Final, NamedTuple
 
 from fumehood_guest.blog.marks.code_lines import IMAGE_FIELD, SCRIPT_LINK_KIND, Marked
 from fumehood_guest.blog.marks.constructs import block_end, markup_spans, template_spans
+from fumehood_guest.blog.marks.inert import FENCE_OR_MATH
 from fumehood_guest.blog.usage import DESCRIPTIVE_FIELDS
 
 # The code of these kinds goes on below the marked line.
 _BLOCK_KINDS: Final = ("directive", "active code fence", "MDX import or export")
 _PLAIN_LINK: Final = re.compile(r"\[[^\[\]<{]*\]\([^\s()<{]*\)")
 _MAY_HIDE_ITS_PARAGRAPH: Final = re.compile(r"[`$\[\]\\]")
-_MAY_HIDE_ALL_BELOW: Final = re.compile(r"```|~~~|\$\$")
 _OPENING: Final = re.compile("<[A-Za-z!?]")
 _INDENTED: Final = re.compile(r"[\s>*+.)\d-]{0,80}?(?: {4}|\t)")
 _WORDS: Final = re.compile(r"[^\W\d_][\w .,;?!'’-]*")
@@ -39,15 +39,15 @@ def new_marks(old: Marked, new: Marked) -> dict[int, str]:
     if _settings(old) != _settings(new):
         old_pieces = []
     elif _shape(old) != _shape(new):
-        hidden = _maybe_hidden(old)
-        old_pieces = [p for p in old_pieces if p.lines[0] not in hidden and not _may_hide(p, old)]
+        hidden = _maybe_literal(old)
+        old_pieces = [p for p in old_pieces if p.lines[0] not in hidden and not _is_nested(p, old)]
     known = Counter(piece.content for piece in old_pieces)
     changed = _changed_lines(old.lines, new.lines)
     marks = {}
     # Of two equal pieces, the one in the changed part is the new one.
     for piece in sorted(_pieces(new), key=lambda piece: piece.lines[0] in changed):
         kinds = {index + 1: new.kinds.get(index + 1) for index in piece.lines}
-        # A link's definition does nothing until some text, anywhere, refers to it.
+        # An old script URL stays marked: new text anywhere may refer to its `[name]:` definition.
         if known[piece.content] and SCRIPT_LINK_KIND not in kinds.values():
             known[piece.content] -= 1
             continue
@@ -59,7 +59,7 @@ def new_marks(old: Marked, new: Marked) -> dict[int, str]:
 
 
 def _settings(post: Marked) -> tuple[str, dict[str, object]]:
-    """What may switch code on, such as the removal of `render_with_liquid: false`."""
+    """The fields whose change may activate old code, such as `render_with_liquid: false`."""
     return post.header.format, {
         field.name: field.value
         for name, field in post.header.fields.items()
@@ -93,21 +93,21 @@ def _pieces(post: Marked) -> Iterator[_Piece]:
             first = index + 1
 
 
-def _may_hide(piece: _Piece, post: Marked) -> bool:
-    """Whether a tag or comment hides the tags in it depends on the text around it."""
+def _is_nested(piece: _Piece, post: Marked) -> bool:
+    """Whether the piece holds inner tags, which a change to the text around it may activate."""
     text = "\n".join(post.live[index] for index in piece.lines)
     has_unclear_end = piece.lines.stop == len(post.lines)
     return (has_unclear_end or len(piece.lines) > 1) and len(_OPENING.findall(text)) > 1
 
 
-def _maybe_hidden(post: Marked) -> set[int]:
-    """Lines that are marked to be safe, but that the site's parser may show as literal code."""
+def _maybe_literal(post: Marked) -> set[int]:
+    """Lines that the site's parser may have shown as literal code, so that they never ran."""
     hidden: set[int] = set()
     body = range(post.header_lines, len(post.lines))
     for _, group in groupby(body, lambda index: not post.lines[index].strip(" \t")):
         paragraph = list(group)
         text = _PLAIN_LINK.sub("", "\n".join(post.live[index] for index in paragraph))
-        if _MAY_HIDE_ALL_BELOW.search(text):
+        if FENCE_OR_MATH.search(text):
             return hidden.union(range(paragraph[0], body.stop))
         is_unsure = _MAY_HIDE_ITS_PARAGRAPH.search(text)
         hidden.update(i for i in paragraph if is_unsure or _INDENTED.match(post.lines[i]))
@@ -117,7 +117,7 @@ def _maybe_hidden(post: Marked) -> set[int]:
 def _shape(post: Marked) -> str:
     """The body without its wording. Two bodies of one shape hide the same code."""
     lines = (
-        line if number in post.kinds or _MAY_HIDE_ALL_BELOW.search(line) else _WORDS.sub("a", line)
+        line if number in post.kinds or FENCE_OR_MATH.search(line) else _WORDS.sub("a", line)
         for number, line in enumerate(post.lines[post.header_lines :], post.header_lines + 1)
     )
     return re.sub(r"(?<=\n\n)(?:a\n+)+(?=a\n)", "", "\n".join(lines) + "\n")

@@ -1,7 +1,8 @@
 """Finds the parts of a Markdown body that every parser shows as literal code.
 
-The parsers disagree at the edges, and text that one of them takes for prose is live. So only
-the plainest fences and code spans count, and none after a point where parsers may part ways.
+The rest is "live": HTML in it reaches the page. Parsers disagree on unusual syntax, so only the
+plainest fences and code spans count as literal, and none after a line that parsers may read
+differently.
 """
 
 import re
@@ -10,10 +11,11 @@ from typing import Final
 
 from fumehood_guest.blog.header.fields import LINE_END, line_ends
 
+FENCE_OR_MATH: Final = re.compile(r"```|~~~|\$\$")
 _FENCE_LIKE: Final = re.compile(r"[\s>*+:.)\d-]*(`{3,}|~{3,})")
 _PLAIN_FENCE: Final = re.compile(r"( *)(`{3,}|~{3,}) ?([\w#.+-]*) *")
-# Themes and plugins hand these fences to a program, or to the page unescaped.
-DRAWN: Final = "mermaid|math|katex|plantuml|dot|graphviz|vega|vegalite|chart|eval_rst|raw|exec"
+# Themes and plugins hand fences in these languages to a program, or to the page unescaped.
+RENDERED: Final = "mermaid|math|katex|plantuml|dot|graphviz|vega|vegalite|chart|eval_rst|raw|exec"
 # kramdown lets a fence that touches a list, quote or table run on as part of it.
 _CONTAINER: Final = re.compile(r"[\s>:\[]|[*+-]\s|\d+[.)]|.*\|")
 _RAW_BLOCK: Final = re.compile(r"\s*(?:<(?!https?:|!-- ?more ?-->[ \t]*$)|\$\$|\\\[|\\begin)")
@@ -35,7 +37,7 @@ def live_text(body: str) -> list[str]:
 
 
 def _first_empty_lines(body: str) -> set[int]:
-    """Where Jekyll ends an excerpt, with the line ends as they are and as git may convert them."""
+    """The lines at which Jekyll may end an excerpt, whether or not git converts CRLF to LF."""
     start = len(body) - len(body.lstrip(" \t\r\n"))
     found = (re.compile(gap).search(body, start) for gap in (r"\n\n", r"\n\r?\n"))
     return {line_ends(body, 0, gap.start() + 1) for gap in found if gap}
@@ -54,33 +56,33 @@ def _link_definitions(lines: list[str]) -> Iterator[int]:
 
 
 def _without_literal_code(lines: list[str], cuts: set[int]) -> Iterator[str]:
-    number, fences_hold, spans_hold, in_container = 0, True, True, False
+    number, trust_fences, trust_spans, in_container = 0, True, True, False
     while number < len(lines):
         line = lines[number]
         if _FENCE_LIKE.match(line):
-            block = _fenced_block(lines, number) if fences_hold else None
+            block = _fenced_block(lines, number) if trust_fences else None
             if block and not (in_container and line[0] != " "):
                 # An excerpt that ends inside a fence leaves it open, and kramdown then sees none.
                 cut = max((c - number for c in cuts if 0 < c - number < len(block)), default=0)
                 yield from lines[number : number + cut] + block[cut:]
                 number += len(block)
-                spans_hold = line[0] != " "
+                trust_spans = line[0] != " "
                 continue
-            fences_hold = False
+            trust_fences = False
         # Hugo and kramdown begin a new line after a separator.
         separator = _SEPARATOR.search(line)
         if _RAW_BLOCK.match(line) or (separator and re.search("[`~]", line[separator.end() :])):
-            fences_hold = False
+            trust_fences = False
         if not line.strip(" \t"):
-            spans_hold, in_container = True, False
+            trust_spans, in_container = True, False
         elif _CONTAINER.match(line):
             in_container = True
         prose = _SPAN.sub(" code ", line)
         # Eleventy ends an excerpt at three hyphens, wherever they are.
         is_cut = line.count("---") != prose.count("---")
         if is_cut or _MAY_SWALLOW_A_BACKTICK.search(_PLAIN_TARGET.sub("", prose)):
-            spans_hold = False
-        yield prose if spans_hold and fences_hold else line
+            trust_spans = False
+        yield prose if trust_spans and trust_fences else line
         number += 1
 
 
@@ -93,7 +95,7 @@ def _fenced_block(lines: list[str], first: int) -> list[str] | None:
         line = lines[last]
         if line.rstrip(" ") == indent + marker:
             # Python-Markdown knows no indented fence, so what one holds stays live.
-            if indent or re.fullmatch(DRAWN, language.lower()):
+            if indent or re.fullmatch(RENDERED, language.lower()):
                 return lines[first : last + 1]
             return [""] * (last + 1 - first)
         inner = _FENCE_LIKE.match(line)

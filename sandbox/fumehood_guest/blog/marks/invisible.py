@@ -1,4 +1,4 @@
-"""Finds characters that a reader of a draft would not see."""
+"""Finds characters that a person who reads a draft would not see."""
 
 import re
 from typing import Final

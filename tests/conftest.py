@@ -41,3 +41,8 @@ def make_site(tmp_path_factory):
 def make_shared_site(tmp_path_factory):
     """A broker and its containers take a second to start, so tests share one where they can."""
     yield from _site_maker(tmp_path_factory)
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"

@@ -1,9 +1,9 @@
-# The reader and the stager. `fumehood setup` supplies BASE and the code.
+# Fumehood's own guests. `fumehood setup` supplies BASE and the code.
 ARG BASE
 FROM $BASE
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends \
-        python3 python3-babel python3-dateutil python3-yaml \
+        python3 python3-babel python3-dateutil python3-seccomp python3-yaml \
     && rm -rf /var/lib/apt/lists/*
 COPY code /opt/fumehood
 RUN python3 -m compileall -q /opt/fumehood \

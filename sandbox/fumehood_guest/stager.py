@@ -3,17 +3,16 @@
 import hashlib
 import os
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Final
 
 from fumehood_common.frames import Frame
 from fumehood_common.paging import MAX_FILE_BYTES, is_unicode
 from fumehood_common.refusal import Refusal
 from fumehood_common.tree import Tree, open_directory
-from fumehood_guest.blog.header.parser import header_lines, without_fields
 from fumehood_guest.build.dependencies import make_room_for
 from fumehood_guest.build.output import Output
-from fumehood_guest.build.pages import find_page
-from fumehood_guest.build.problems import clean_log, find_problems, wants_network
+from fumehood_guest.build.parser_process import ParserProcess, Work
 from fumehood_guest.build.staged_copy import BuilderUser, Copy, room_for
 from fumehood_guest.serve import SITE, Handler, serve
 
@@ -26,6 +25,7 @@ _BATCH_FILES: Final = 500
 class Stager:
     def __init__(
         self,
+        parsers: ParserProcess,
         view: dict[str, Any],
         builder: tuple[int, int],
         output: dict[str, list[str]],
@@ -36,6 +36,7 @@ class Stager:
         prepare_inputs: list[str],
         kept: list[str],
     ) -> None:
+        self._parsers = parsers
         self._tree = Tree.from_json(SITE, view)
         self._builder = BuilderUser(*builder)
         with self._builder.acting():
@@ -64,14 +65,17 @@ class Stager:
         self._copy.update(entries)
         for path, content in self._stand_ins.items():
             self._copy.write(path, content.encode())
+        self._drafts = []
         for draft in drafts:
             # One that was written is in the site already, and the owner may have edited it.
             is_written = draft.pop("state") == "written"
-            text = self._source(draft["path"]) if is_written else draft["content"]
-            if text and self._fields_to_clear:
-                text = without_fields(text, self._fields_to_clear)
-            if text:
-                draft["path"] = self._copy.write(draft["path"], text.encode())
+            data = self._source(draft["path"]) if is_written else draft["content"].encode()
+            if data and self._fields_to_clear:
+                data = self._parsers.ask(
+                    Frame({"without_fields": self._fields_to_clear}, data)
+                ).body
+            if data:
+                draft["path"] = self._copy.write(draft["path"], data)
         self._drafts = drafts
         return {
             "bytes": needed,
@@ -87,26 +91,23 @@ class Stager:
         return {"current": self._copy.is_current()}
 
     def clean(self, body: bytes = b"") -> dict[str, Any]:
-        return {"text": clean_log(body)}
+        return {"text": self._parsers.ask(Frame({}, body)).body.decode()}
 
     def report(self, failed: bool, body: bytes = b"") -> Frame:
-        log = clean_log(body)
-        sources = {*self._copy.entries, *(draft["path"] for draft in self._drafts)}
-        problems = find_problems(
-            log,
-            self._patterns,
-            sources,
-            lambda path: header_lines(self._source(path)),
-            failed,
-            self._source,
-        )
         disk = os.statvfs(self._root)
-        report = {
-            "problems": problems,
-            "wantsNetwork": failed and wants_network(log),
-            "diskFull": not disk.f_bavail or not disk.f_favail,
+        report: dict[str, Any] = {"diskFull": not disk.f_bavail or not disk.f_favail}
+        report |= {} if failed else self._count_output()
+        drafts = self._drafts if "fileCount" in report else []
+        request = {
+            "patterns": self._patterns,
+            "sources": [*{*self._copy.entries, *(draft["path"] for draft in self._drafts)}],
+            "failed": failed,
+            "drafts": drafts,
+            "sizes": self._output.sizes if drafts else {},
         }
-        return Frame(report if failed else report | self._take_stock(sources), log.encode())
+        untrusted, log = self._parsers.ask(Frame(request, body), self._fetch)
+        parsed = {"problems": untrusted["problems"], "pages": untrusted["pages"]}
+        return Frame(report | parsed | {"wantsNetwork": untrusted["wants_network"]}, log)
 
     def collect(self) -> Frame:
         """The next files of the output, as names and sizes, with their bytes in the body."""
@@ -131,30 +132,43 @@ class Stager:
         parts = (os.fsencode(path) + b"\0" + digest for path, digest in sorted(digests.items()))
         return hashlib.sha256(b"".join(parts)).hexdigest()
 
-    def _take_stock(self, sources: set[str]) -> dict[str, Any]:
+    def _count_output(self) -> dict[str, Any]:
         with self._builder.acting():
             try:
                 self._output = Output(self._root, self._output_directories, self._max_output_bytes)
             except Refusal as too_large:
                 return {"tooLarge": too_large.message}
-            self._uncollected = sorted(filter(is_unicode, self._output.sizes), reverse=True)
-            pages = [find_page(self._output, **draft, sources=sources) for draft in self._drafts]
+        self._uncollected = sorted(filter(is_unicode, self._output.sizes), reverse=True)
         missing = None if self._uncollected else next(iter(self._output.missing), None)
-        return {"fileCount": len(self._uncollected), "pages": pages, "missingOutput": missing}
+        return {"fileCount": len(self._uncollected), "missingOutput": missing}
 
-    def _source(self, path: str) -> str:
+    def _fetch(self, kind: str, untrusted_path: str) -> bytes:
+        """For the parser process, which gets only what the build has had or made."""
+        if kind == "source":
+            return self._source(untrusted_path)
+        with self._builder.acting():
+            return self._output.read(untrusted_path) or b""
+
+    def _source(self, path: str) -> bytes:
         """As the agent has it. The copy is not asked, since the build could have changed it."""
         for draft in self._drafts:
             if draft["path"] == path:
-                return draft["content"]
+                return draft["content"].encode()
         try:
-            return self._tree.read(path, MAX_FILE_BYTES).decode(errors="replace")
+            return self._tree.read(path, MAX_FILE_BYTES) if path in self._copy.entries else b""
         except Refusal:
-            return ""
+            return b""
 
 
-def start(**settings: Any) -> Mapping[str, Handler]:
-    stager = Stager(**settings)
+def _load_parsers() -> Work:
+    """Imported only in the parser process, so that the stager never loads them."""
+    from fumehood_guest.build.parsers import parse
+
+    return parse
+
+
+def start(parsers: ParserProcess, **settings: Any) -> Mapping[str, Handler]:
+    stager = Stager(parsers, **settings)
     return {
         "update": stager.update,
         "prepare_inputs": stager.prepare_inputs,
@@ -166,4 +180,4 @@ def start(**settings: Any) -> Mapping[str, Handler]:
 
 
 if __name__ == "__main__":
-    serve(start)
+    serve(partial(start, ParserProcess(_load_parsers)))

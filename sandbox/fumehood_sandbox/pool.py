@@ -1,35 +1,16 @@
 """Keeps a few single-use things started ahead of time."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Hashable
-from typing import Any, Generic, TypeVar
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import suppress
+from typing import Generic, TypeVar
+
+import anyio
+
+from fumehood_common.refusal import Refusal
+from fumehood_sandbox.background import Background
+from fumehood_sandbox.engine import SandboxError
 
 T = TypeVar("T")
-
-
-class Background:
-    """Work that goes on after a reply, and that is finished before the process exits."""
-
-    def __init__(self) -> None:
-        self._tasks: set[asyncio.Task[Any]] = set()
-
-    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
-
-    @property
-    def are_under_way(self) -> bool:
-        return bool(self._tasks)
-
-    def cancel(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-
-    async def finish(self) -> None:
-        while self._tasks:
-            await asyncio.wait(self._tasks)
 
 
 class WarmPool(Generic[T]):
@@ -41,38 +22,40 @@ class WarmPool(Generic[T]):
         self._size = size
         self._dispose = dispose
         self._background = background
-        self._waiting: dict[Hashable, asyncio.Task[T]] = {}
+        self._waiting: dict[Hashable, anyio.TaskHandle[T | None]] = {}
 
-    def warm(self, key: Hashable, make: Callable[[], Coroutine[Any, Any, T]]) -> None:
-        waiting = self._waiting.pop(key, None)
-        self._waiting[key] = waiting or self._background.start(make())
+    def warm(self, key: Hashable, make: Callable[[], Awaitable[T]]) -> None:
+        async def make_or_none() -> T | None:
+            # The call that takes it tries again, and meets the failure itself if it lasts.
+            with suppress(SandboxError, Refusal):
+                return await make()
+            return None
+
+        starting = self._waiting.pop(key, None)  # Put back last, as the most recently used.
+        self._waiting[key] = starting or self._background.start(make_or_none())
         while len(self._waiting) > self._size:
-            self._discard(self._waiting.pop(next(iter(self._waiting))))
+            self.discard(next(iter(self._waiting)))
 
     async def take(self, key: Hashable) -> T | None:
-        """None if there is none, or if it failed to start: its cause may be mended by now."""
-        if not (task := self._waiting.pop(key, None)):
+        """None if there is none, or if it failed to start."""
+        if not (starting := self._waiting.pop(key, None)):
             return None
         try:
-            await asyncio.wait([task])
-        except asyncio.CancelledError:
-            self._discard(task)
+            return await starting
+        except anyio.get_cancelled_exc_class():
+            self._background.start(self._drop(starting))
             raise
-        return None if task.exception() else task.result()
 
     def discard(self, key: Hashable) -> None:
-        if task := self._waiting.pop(key, None):
-            self._discard(task)
+        if starting := self._waiting.pop(key, None):
+            self._background.start(self._drop(starting))
 
     def clear(self) -> None:
-        while self._waiting:
-            self._discard(self._waiting.popitem()[1])
+        for key in list(self._waiting):
+            self.discard(key)
 
-    def _discard(self, task: asyncio.Task[T]) -> None:
-        async def dispose() -> None:
-            task.cancel()
-            await asyncio.wait([task])
-            if not task.cancelled() and not task.exception():
-                await self._dispose(task.result())
-
-        self._background.start(dispose())
+    async def _drop(self, starting: anyio.TaskHandle[T | None]) -> None:
+        starting.cancel()
+        with suppress(anyio.TaskCancelled):
+            if made := await starting:
+                await self._dispose(made)

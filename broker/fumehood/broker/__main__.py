@@ -12,7 +12,7 @@ from contextlib import closing
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
-from fumehood.broker.daemon import Daemon
+from fumehood.broker.daemon import serve
 from fumehood.contract import event_loop
 from fumehood.contract.logs import log_to
 from fumehood.core.project import OwnerError, Project, opened_directory
@@ -33,7 +33,7 @@ def main(project: Project, in_foreground: bool, shared_socket: Path | None) -> N
             record_broker(project)
             to_file = RotatingFileHandler(project.broker_log, "a", 2**20, 1)
             log_to(to_file, logging.StreamHandler() if in_foreground else logging.NullHandler())
-            event_loop.run(Daemon(project, database, lock, stays=in_foreground).run(shared_socket))
+            event_loop.run(serve(project, database, lock, in_foreground, shared_socket))
     if in_foreground and database.is_abandoned:
         raise OwnerError("The state was removed or replaced. Start the broker again.")
 

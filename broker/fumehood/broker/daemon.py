@@ -22,12 +22,13 @@ from fumehood.broker.tool_list import catalog
 from fumehood.contract.clock import TICK_SECONDS
 from fumehood.contract.wire import PROTOCOL
 from fumehood.core.bundle import code_hash
+from fumehood.core.containers.guests import Containers, open_containers
 from fumehood.core.project import Project, identity_of
 from fumehood.core.state.audit import AuditLog
 from fumehood.core.state.database import Database
 from fumehood.launch.broker_files import record_broker
 from fumehood_common.frames import Frame
-from fumehood_sandbox.pool import Background
+from fumehood_sandbox.background import Background, open_background
 
 log = logging.getLogger(__name__)
 MAX_CONNECTIONS: Final = 256
@@ -38,19 +39,32 @@ _DRAIN_SECONDS: Final = 5
 _PATIENT_SECONDS: Final = 50
 
 
-class Daemon:
-    def __init__(self, project: Project, database: Database, lock: int, stays: bool) -> None:
+async def serve(
+    project: Project, database: Database, lock: int, stays: bool, shared_socket: Path | None
+) -> None:
+    """`lock` is the locked state directory. With `stays`, it does not stop when it is idle."""
+    async with open_containers(project) as containers:
+        async with open_background() as calls:
+            daemon = _Daemon(containers, calls, database, lock, stays)
+            await daemon.run(shared_socket)
+        await daemon.tidy_up()
+
+
+class _Daemon:
+    def __init__(
+        self, containers: Containers, calls: Background, database: Database, lock: int, stays: bool
+    ) -> None:
         self._locked_directory = identity_of(lock)
         self._stays = stays
         self._is_patient = False
         self._warming: asyncio.TimerHandle | None = None
-        self._project = project
+        self._project = containers.project
         self._database = database
         self._audit = AuditLog(database)
-        self._services = Services(project, database)
+        self._services = Services(containers, database)
         self._gate = Gate(database, self._services)
         self._greeting = Frame({"protocol": PROTOCOL, "build": code_hash()}).encode()
-        self._calls = Background()
+        self._calls = calls
         self._clients: set[Connection] = set()
         self._last_active = 0.0
         self._stopping = asyncio.Event()
@@ -85,7 +99,6 @@ class Daemon:
             for listener in listeners:
                 listener.close()
             await self._drain()
-            log.info("stopped")
 
     def _stop(self, number: int) -> None:
         # A supervisor's SIGTERM lets the calls under way end; the owner does not want to wait.
@@ -97,7 +110,8 @@ class Daemon:
     ) -> None:
         with closing(writer):
             # Without a greeting, a launcher waits for the next broker.
-            if len(self._clients) < MAX_CONNECTIONS and self._has_its_state():
+            has_room = len(self._clients) < MAX_CONNECTIONS and not self._stopping.is_set()
+            if has_room and self._has_its_state():
                 connection = Connection(writer, self._gate, self._services, needs_token)
                 self._clients.add(connection)
                 writer.write(self._greeting)
@@ -106,12 +120,13 @@ class Daemon:
                 finally:
                     self._clients.discard(connection)
 
-    def _start_call(self, call: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    def _start_call(self, call: Coroutine[Any, Any, None]) -> None:
         self._last_active = _now()
-        task = self._calls.start(call)
-        if self._warming:
-            task.add_done_callback(lambda _: self._warm_up())
-        return task
+        self._calls.start(self._warm_up_after(call) if self._warming else call)
+
+    async def _warm_up_after(self, call: Coroutine[Any, Any, None]) -> None:
+        await call
+        self._warm_up()
 
     def _warm_up(self) -> None:
         if self._warming and not self._stopping.is_set():
@@ -145,7 +160,7 @@ class Daemon:
         while not self._stopping.is_set():
             grants = self._services.policy.get_or_none()
             idle = grants.policy.sandbox.idle if grants else _IDLE_SECONDS_WITHOUT_POLICY
-            if self._stays or self._calls.are_under_way or not self._services.builds.is_idle:
+            if self._stays or not (self._calls.idle.is_set() and self._services.builds.is_idle):
                 self._last_active = _now()
             if (left := self._last_active + idle - _now()) <= 0:
                 return
@@ -161,20 +176,23 @@ class Daemon:
         await self._services.builds.close()
         await self._let_calls_end(_DRAIN_SECONDS)
         for client in self._clients:
-            client.close(has_answered_all=not self._calls.are_under_way)
+            client.close(has_answered_all=self._calls.idle.is_set())
         self._calls.cancel()
-        await self._calls.finish()
+
+    async def tidy_up(self) -> None:
+        """Once the last call has ended."""
         with suppress(sqlite3.OperationalError), self._database.transaction():
             self._audit.close_interrupted_calls()
         await self._services.close()
         if self._has_its_state():  # Otherwise the project's containers may be the next broker's.
             await self._services.containers.sweep()
         self._record_counts(before=float("inf"))
+        log.info("stopped")
 
     async def _let_calls_end(self, seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                await self._calls.finish()
+                await self._calls.idle.wait()
 
     def _record_counts(self, before: float) -> None:
         with suppress(sqlite3.OperationalError), self._database.transaction():

@@ -138,7 +138,7 @@ class Gate:
             return Refusal(
                 ErrorCode.BUSY, f"You have {MAX_UNDER_WAY} calls under way, which is the limit."
             )
-        if bucket == "get_build_result" and self._services.builds.is_awaited_result(
+        if bucket == "get_build_result" and self._services.builds.is_free_poll(
             request.caller, request.untrusted_arguments
         ):
             return None

@@ -14,7 +14,6 @@ from fumehood.core.approval import NotApproved, PolicyInForce
 from fumehood.core.bundle import GUEST_IMAGE, image_tag
 from fumehood.core.containers.guests import Containers
 from fumehood.core.policy.parse import InvalidPolicy
-from fumehood.core.project import Project
 from fumehood.core.state.database import Database
 from fumehood.core.state.drafts import DraftStore
 from fumehood.core.state.runs import RunStore
@@ -24,9 +23,10 @@ from fumehood_sandbox.engine import SandboxError
 
 
 class Services:
-    def __init__(self, project: Project, database: Database) -> None:
+    def __init__(self, containers: Containers, database: Database) -> None:
+        project = containers.project
         self.policy = PolicyInForce(project)
-        self.containers = Containers(project)
+        self.containers = containers
         self.tokens = TokenStore(database)
         self._checked: tuple[float, ErrorCode | None] = (-math.inf, ErrorCode.SANDBOX_UNAVAILABLE)
         draft_store = DraftStore(database)
@@ -92,10 +92,10 @@ class Services:
             if grants.policy.files:
                 self.containers.background.start(self.reader.warm_up(grants))
             if name := grants.policy.default_build:
-                self.builds.pairs.warm(grants, name)
+                self.builds.sandboxes.warm(grants, name)
 
     async def close(self) -> None:
         await self.builds.close()
         await self.reader.close()
         await self.metrics.close()
-        await self.containers.background.finish()
+        await self.containers.background.idle.wait()

@@ -16,7 +16,7 @@ from typing import Final, NamedTuple
 from fumehood_common.paths import fold
 from fumehood_guest.blog.header.flag import USUAL_FLAGS
 from fumehood_guest.blog.header.parser import NO_HEADER, body_start, try_parse
-from fumehood_guest.build.output import Output
+from fumehood_guest.build.parser_process import Output
 
 MAX_SEARCHED_BYTES: Final = 128 << 20
 MAX_PHRASES: Final = 24

@@ -1,6 +1,6 @@
 """Keeps a build's copy equal to the permitted regular files of its inputs.
 
-Only the stager has run by then, so paths in the copy can be trusted.
+The build has not started while this runs, so no path in the copy can be a link.
 """
 
 import hashlib

@@ -13,6 +13,7 @@ from fumehood.contract.builds import BuildProblem
 from fumehood.contract.model import Result, Sha256, SitePath
 from fumehood.core.bundle import GENERATORS
 from fumehood.core.containers.builder import Builder, builder_spec
+from fumehood.core.containers.dependencies import prepared_for, stale
 from fumehood.core.containers.guests import (
     Containers,
     guest_spec,
@@ -20,7 +21,7 @@ from fumehood.core.containers.guests import (
     start_guest,
     validated,
 )
-from fumehood.core.policy.grants import View
+from fumehood.core.policy.grants import Grants, View
 from fumehood.core.policy.model import Build
 from fumehood.core.policy.values import format_size
 from fumehood.core.state.archive import OutputFile
@@ -68,7 +69,7 @@ class _Batch(Result):
 
 @dataclass(frozen=True)
 class Plan:
-    """What a pair is started for: a build, or its `prepare` step."""
+    """What a sandbox is started for: a build, or its `prepare` step."""
 
     build: Build
     view: View
@@ -76,17 +77,20 @@ class Plan:
     fields_to_clear: tuple[str, ...] = ()
     kept: Mapping[str, str] = field(default_factory=dict)
     """The volumes of prepared dependencies, by their path in the site."""
+    prepared_from: str | None = None
+    """The digest of the files that those were prepared from."""
     adjust_builder: Callable[[ContainerSpec], ContainerSpec] = lambda spec: spec
     more_containers: Callable[[User], dict[str, ContainerSpec]] = lambda _: {}
 
 
 @dataclass
 class BuildSandbox:
-    sandbox: Sandbox
+    containers: Sandbox
     stager: Guest
     builder: Builder
     room: tuple[int, int]
-    """The sizes of input that leave the build the disk that the policy gives it."""
+    """Smallest and largest input size that this volume was sized for."""
+    prepared_from: str | None
     input_bytes: int = 0
     prepare_digest: str | None = None
     is_incomplete: bool = False
@@ -110,6 +114,13 @@ class BuildSandbox:
         """The hash of each file that the `prepare` step reads."""
         untrusted, _ = await self.stager.ask("prepare_inputs", _STAGER_SECONDS)
         return validated(_PrepareInputs, untrusted).files
+
+    def require_current_dependencies(self) -> None:
+        if self.prepared_from not in (None, self.prepare_digest):
+            raise stale("A file that its dependencies were prepared from has changed.")
+
+    async def remove(self) -> None:
+        await self.containers.remove()
 
     async def has_current_inputs(self) -> bool:
         untrusted, _ = await self.stager.ask("is_current", _STAGER_SECONDS)
@@ -183,12 +194,29 @@ async def _start_sandbox(containers: Containers, plan: Plan, expected_bytes: int
         if plan.kept:  # The stager makes the mount points, or they would be root's.
             await staging
         started = await _start_builder(sandbox, build)
-        return BuildSandbox(sandbox, await staging, started, room)
+        return BuildSandbox(sandbox, await staging, started, room, plan.prepared_from)
     except BaseException:
         if not staging.cancel() and not staging.cancelled():
             staging.exception()  # Retrieved, so that it is not logged as lost.
         containers.background.start(sandbox.remove())
         raise
+
+
+async def sandbox_for_build(
+    containers: Containers, grants: Grants, name: str, drafts: list[DraftFile], expected_bytes: int
+) -> BuildSandbox:
+    build, posts = grants.policy.builds[name], grants.policy.posts
+    with containers.starting():
+        prepared = await prepared_for(containers, name, build) if build.prepare else None
+    plan = Plan(
+        build,
+        grants.inputs[name],
+        grants.policy.sandbox.runtime,
+        fields_to_clear=tuple(posts.draft_flag) if posts and build.clear_draft_flag else (),
+        kept=prepared.volumes if prepared else {},
+        prepared_from=prepared.inputs_digest if prepared else None,
+    )
+    return await staged_sandbox(containers, plan, drafts, expected_bytes)
 
 
 async def staged_sandbox(
@@ -198,16 +226,16 @@ async def staged_sandbox(
     # last measure, and a wrong guess costs one more start.
     for _ in range(3):
         with containers.starting():
-            pair = await _start_sandbox(containers, plan, expected_bytes)
+            sandbox = await _start_sandbox(containers, plan, expected_bytes)
         fits = False
         try:
-            fits = await pair.stage(drafts)
+            fits = await sandbox.stage(drafts)
         finally:
             if not fits:
-                containers.background.start(pair.sandbox.remove())
+                containers.background.start(sandbox.remove())
         if fits:
-            return pair
-        expected_bytes = pair.input_bytes
+            return sandbox
+        expected_bytes = sandbox.input_bytes
     raise Refusal(ErrorCode.TOOL_EXECUTION_FAILED, "The build's inputs keep changing in size.")
 
 

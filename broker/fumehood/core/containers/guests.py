@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Generator, Hashable
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncGenerator, Generator, Hashable
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, Final, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -14,6 +14,7 @@ from fumehood.core.policy.grants import View
 from fumehood.core.project import Project, version_of
 from fumehood_common.paths import join
 from fumehood_common.refusal import ErrorCode, Refusal
+from fumehood_sandbox.background import Background, open_background
 from fumehood_sandbox.engine import (
     CannotEnforce,
     Engine,
@@ -24,7 +25,6 @@ from fumehood_sandbox.engine import (
     StoredMissing,
 )
 from fumehood_sandbox.guest import Guest, GuestFault
-from fumehood_sandbox.pool import Background
 from fumehood_sandbox.spec import Bind, ContainerSpec, Limits, User
 
 M = TypeVar("M", bound=BaseModel)
@@ -34,9 +34,9 @@ _GUEST_PROCESSES: Final = 128
 
 
 class Containers:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, background: Background) -> None:
         self.project = project
-        self.background = Background()
+        self.background = background
         self._record_file = project.engine_record
         self._connection: tuple[object, Engine] | None = None
         self._connecting = asyncio.Lock()
@@ -68,6 +68,18 @@ class Containers:
     async def sweep(self) -> None:
         with suppress(SandboxError):
             await (await self.engine()).sweep()
+
+
+@asynccontextmanager
+async def open_containers(project: Project) -> AsyncGenerator[Containers]:
+    """At its end, waits until the sandboxes that are being removed have gone."""
+    async with open_background() as background:
+        yield Containers(project, background)
+
+
+async def sweep_project(project: Project) -> None:
+    async with open_containers(project) as containers:
+        await containers.sweep()
 
 
 def site_owner(engine: Engine, view: View) -> User:

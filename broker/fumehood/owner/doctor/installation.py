@@ -12,11 +12,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import Final
 
-from fumehood.broker.tools.builds.warm_sandboxes import WarmSandboxes
 from fumehood.contract import event_loop
 from fumehood.core.approval import NotApproved, PolicyInForce, approved, load
 from fumehood.core.bundle import GUEST_IMAGE, image_tag
-from fumehood.core.containers.guests import Containers
+from fumehood.core.containers.build_sandbox import sandbox_for_build
+from fumehood.core.containers.guests import Containers, as_refusal, open_containers
 from fumehood.core.engine_record import recorded_socket
 from fumehood.core.policy.grants import Grants
 from fumehood.core.policy.parse import InvalidPolicy
@@ -26,7 +26,7 @@ from fumehood.core.state.database import open_database
 from fumehood.owner.doctor.check import Check, passed_if
 from fumehood.owner.policy_review.check import findings
 from fumehood_common.refusal import Refusal
-from fumehood_sandbox.engine import ImageMissing, SandboxError
+from fumehood_sandbox.engine import ImageMissing, SandboxError, StoredMissing
 
 _LOW_DISK_BYTES: Final = 256 * 2**20
 _START_ENGINE: Final = (
@@ -86,7 +86,11 @@ def check_state(project: Project) -> Check:
 
 
 def check_engine(project: Project, grants: Grants | None) -> list[Check]:
-    return event_loop.run(_check_engine(Containers(project), grants))
+    async def check() -> list[Check]:
+        async with open_containers(project) as containers:
+            return await _check_engine(containers, grants)
+
+    return event_loop.run(check())
 
 
 def check_confinement(project: Project) -> Check:
@@ -133,13 +137,21 @@ async def _check_engine(containers: Containers, grants: Grants | None) -> list[C
             if build.prepare and all(check.status == "ok" for check in checks):
                 try:
                     assert grants
-                    await WarmSandboxes(containers).require_prepared(grants, name)
+                    await _require_prepared(containers, grants, name)
                 except Refusal as stale:
                     checks.append(
                         Check(f"build {name}", "failed", stale.message, "Run `fumehood setup`.")
                     )
     except SandboxError as error:
         return [Check("engine", "failed", str(error), _START_ENGINE)]
-    finally:
-        await containers.background.finish()
     return checks
+
+
+async def _require_prepared(containers: Containers, grants: Grants, name: str) -> None:
+    """Refuses as a build would, but runs nothing."""
+    try:
+        sandbox = await sandbox_for_build(containers, grants, name, [], 0)
+    except StoredMissing as error:
+        raise as_refusal(error) from error
+    await sandbox.remove()
+    sandbox.require_current_dependencies()

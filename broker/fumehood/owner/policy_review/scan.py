@@ -16,7 +16,7 @@ from pydantic import Field, NonNegativeInt
 from fumehood.contract import event_loop
 from fumehood.contract.model import Result
 from fumehood.core import approval
-from fumehood.core.containers.guests import Containers, validated
+from fumehood.core.containers.guests import open_containers, validated
 from fumehood.core.containers.resident import ResidentGuest
 from fumehood.core.engine_record import record_engine, recorded_socket
 from fumehood.core.policy.grants import Grants, View
@@ -105,13 +105,12 @@ async def _scan(
             unscanned.append("More lines seem to hold secrets than can be listed.")
         return sorted(hits), unscanned
 
-    containers = Containers(project)
-    resident = ResidentGuest(containers, "scanner", 512 * MIB)
-    try:
-        return await resident.use(trusted, view, _SETTINGS, work)
-    finally:
-        await resident.close()
-        await containers.background.finish()
+    async with open_containers(project) as containers:
+        resident = ResidentGuest(containers, "scanner", 512 * MIB)
+        try:
+            return await resident.use(trusted, view, _SETTINGS, work)
+        finally:
+            await resident.close()
 
 
 def _request(view: View, reach: Reach) -> tuple[dict[str, list[str]], list[str]]:

@@ -13,7 +13,7 @@ from typing import Final, NamedTuple
 from fumehood.core.bundle import GUEST_IMAGE, image_tag
 from fumehood.core.containers.build_sandbox import BuildSandbox, Plan, staged_sandbox
 from fumehood.core.containers.dependencies import Prepared, prepared_records, recipe_of
-from fumehood.core.containers.guests import Containers
+from fumehood.core.containers.guests import Containers, open_containers
 from fumehood.core.engine_record import record_engine
 from fumehood.core.policy.grants import Grants
 from fumehood.core.project import OwnerError, Project, replace_file
@@ -59,14 +59,14 @@ async def prepare(
 
     `before_running` is given the inputs that are new, changed or gone since the last time.
     """
-    containers = Containers(project)
-    try:
-        return await _prepare(containers, grants, name, network, progress, before_running)
-    except Refusal as refusal:
-        raise OwnerError(refusal.message) from refusal
-    finally:
-        await containers.background.finish()
-        await _remove_unused(containers)
+    async with open_containers(project) as containers:
+        try:
+            return await _prepare(containers, grants, name, network, progress, before_running)
+        except Refusal as refusal:
+            raise OwnerError(refusal.message) from refusal
+        finally:
+            await containers.background.idle.wait()
+            await _remove_unused(containers)
 
 
 def changed_since_last_time(project: Project, grants: Grants, name: str) -> list[str]:
@@ -118,10 +118,10 @@ async def _prepare(
         adjust_builder=lambda spec: _with_network(spec, network),
         more_containers=lambda user: {"keeper": _keeper(user, volumes)},
     )
-    pair = await staged_sandbox(containers, plan, [], 0)
+    sandbox = await staged_sandbox(containers, plan, [], 0)
     try:
-        recipe, inputs = await recipe_of(containers, build), await pair.prepare_inputs()
-        prepared = Prepared(recipe, pair.prepare_digest or "", volumes, inputs)
+        recipe, inputs = await recipe_of(containers, build), await sandbox.prepare_inputs()
+        prepared = Prepared(recipe, sandbox.prepare_digest or "", volumes, inputs)
         records = prepared_records(containers.project)
         last = records.get(name)
         if (
@@ -131,28 +131,28 @@ async def _prepare(
         ):
             return False
         before_running(_differing((last and last.inputs) or {}, inputs))
-        await _run(pair, progress)
+        await _run(sandbox, progress)
     finally:
-        await pair.sandbox.remove()
+        await sandbox.remove()
     records = {build: kept for build, kept in records.items() if build in grants.prepare_inputs}
     replace_file(containers.project.prepared, json.dumps(records | {name: prepared}).encode())
     record_engine(containers.project)
     return True
 
 
-async def _run(pair: BuildSandbox, progress: Callable[[str], None]) -> None:
-    await pair.builder.release()
-    running = asyncio.create_task(pair.builder.outcome())
+async def _run(sandbox: BuildSandbox, progress: Callable[[str], None]) -> None:
+    await sandbox.builder.release()
+    running = asyncio.create_task(sandbox.builder.outcome())
     while not (await asyncio.wait([running], timeout=0.5))[0]:
-        progress((await pair.log_so_far(500)).strip().rpartition("\n")[2])
+        progress((await sandbox.log_so_far(500)).strip().rpartition("\n")[2])
     if (outcome := running.result()).status != "succeeded":
         advice = "Behind a proxy, or without a bridge, see --ca-bundle and --host-network."
         why = outcome.reason or f"It exited with {outcome.exit_code}. {advice}"
-        raise OwnerError(f"The `prepare` step failed. {why}\n{await pair.log_so_far(3000)}")
-    pair.builder.container.hang_up()
-    await pair.builder.container.ending()
+        raise OwnerError(f"The `prepare` step failed. {why}\n{await sandbox.log_so_far(3000)}")
+    sandbox.builder.container.hang_up()
+    await sandbox.builder.container.ending()
     progress("Keeping the result")
-    keeper = await pair.sandbox.start("keeper")
+    keeper = await sandbox.containers.start("keeper")
     await keeper.stdout.read()
     if (await keeper.ending()).exit_code:
         words = keeper.untrusted_stderr.decode(errors="replace")

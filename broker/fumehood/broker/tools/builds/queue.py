@@ -35,7 +35,7 @@ class BuildQueue:
             yield
         finally:
             (self._running if place.admitted.is_set() else self._waiting).remove(place)
-            # Its caller's other builds go to the back, so that no caller starves the rest.
+            # This caller's other builds go to the back, so that no caller starves the rest.
             self._waiting.sort(key=lambda other: other.caller == caller)
             self._admit()
 

@@ -5,7 +5,9 @@ import logging
 import secrets
 import sqlite3
 from contextlib import closing, suppress
-from typing import Final
+from typing import Final, NamedTuple
+
+import anyio
 
 from fumehood.broker.tools import Call
 from fumehood.broker.tools.builds.queue import BuildQueue
@@ -25,7 +27,7 @@ from fumehood_sandbox.engine import SandboxError
 
 log = logging.getLogger(__name__)
 LOG_TAIL: Final = 2000
-# Teardown takes both processors of a small machine, so the reply gets out first.
+# Removing containers takes both processors of a small machine, so it waits for the reply to go.
 _REPLY_SECONDS: Final = 0.01
 _STAGING_SECONDS: Final = 5
 _NO_NETWORK: Final = (
@@ -39,23 +41,24 @@ _INCOMPLETE: Final = (
 
 
 def exposure(grants: Grants, build: str) -> str:
-    """Changes with the rules that choose what a build can see."""
+    """A hash of the rules that choose what a build can see. Its output is shown only under them."""
     return grants.inputs[build].rules_sha256 if build in grants.inputs else ""
 
 
-class Workshop:
+class RunContext(NamedTuple):
     """What all runs share."""
 
-    def __init__(self, policy: PolicyInForce, containers: Containers, runs: RunStore) -> None:
-        self.policy = policy
-        self.containers = containers
-        self.runs = runs
-        self.pairs = WarmSandboxes(containers)
-        self.queue = BuildQueue()
+    policy: PolicyInForce
+    containers: Containers
+    store: RunStore
+    sandboxes: WarmSandboxes
+    queue: BuildQueue
 
 
 class Run:
-    def __init__(self, shop: Workshop, call: Call, build: str, drafts: dict[Draft, str]) -> None:
+    def __init__(
+        self, context: RunContext, call: Call, build: str, drafts: dict[Draft, str]
+    ) -> None:
         self.caller = call.caller
         self.grants = call.grants
         self.drafts = drafts
@@ -68,16 +71,18 @@ class Run:
         self.refusal: Refusal | None = None
         """Why the command never started."""
         self.ended = asyncio.Event()
-        self.pair: BuildSandbox | None = None
+        """Set once the result is final. The output is archived after that."""
+        self.archived = asyncio.Event()
+        self.sandbox: BuildSandbox | None = None
         self.waiters = 0
-        self._shop = shop
+        self._context = context
         self._stopped_as: Status = "cancelled"
         self._log = b""
         self._is_staging = False
         self._started = asyncio.Event()
-        shop.runs.add(self.caller, self.exposure, self.result)
-        self._work = asyncio.create_task(self._build())
-        self.archived = shop.containers.background.start(self._see_through())
+        context.store.add(self.caller, self.exposure, self.result)
+        self._stoppable = anyio.CancelScope()
+        self._has_outcome = False
 
     @property
     def exposure(self) -> str:
@@ -90,35 +95,38 @@ class Run:
                 async with asyncio.timeout(_STAGING_SECONDS):
                     await self._started.wait()
             with suppress(SandboxError, Refusal):
-                return bool(self.pair and await self.pair.has_current_inputs()) and self._is_going
+                return (
+                    bool(self.sandbox and await self.sandbox.has_current_inputs())
+                    and self._is_going
+                )
             return False
         return self._is_going
 
     @property
     def _is_going(self) -> bool:
-        return not self._work.done() and not self._work.cancelling()
+        return not self._has_outcome and not self._stoppable.cancel_called
 
     def stop(self, status: Status) -> None:
         self._stopped_as = status
-        self._work.cancel()
+        self._stoppable.cancel()
 
     async def _build(self) -> Outcome:
-        shop, name = self._shop, self.result.build
-        capacity = (await shop.containers.engine()).capacity
-        async with shop.queue.turn(self.caller, self.grants.policy.builds[name], capacity):
+        context, name = self._context, self.result.build
+        capacity = (await context.containers.engine()).capacity
+        async with context.queue.turn(self.caller, self.grants.policy.builds[name], capacity):
             self._is_staging = True
             try:
-                self.pair = await self._start()
+                self.sandbox = await self._start()
             except SiteMoved:
-                shop.policy.forget()
-                self.pair = await self._start()
+                context.policy.forget()
+                self.sandbox = await self._start()
             self._started.set()
-            self.result.status, self.result.incomplete = "running", self.pair.is_incomplete
-            return await self.pair.builder.outcome()
+            self.result.status, self.result.incomplete = "running", self.sandbox.is_incomplete
+            return await self.sandbox.builder.outcome()
 
     async def _start(self) -> BuildSandbox:
         # The policy may have changed, or a mount gone stale, during the wait.
-        grants = self._shop.policy.get_or_none()
+        grants = self._context.policy.get_or_none()
         if not grants or self.result.build not in grants.policy.builds:
             raise Refusal(
                 ErrorCode.POLICY_NOT_APPROVED, "The policy changed while the build waited."
@@ -130,13 +138,13 @@ class Run:
             for d, text in self.drafts.items()
             if self._is_input(d)
         ]
-        return await self._shop.pairs.released(grants, self.result.build, files)
+        return await self._context.sandboxes.running(grants, self.result.build, files)
 
-    async def _see_through(self) -> None:
+    async def execute(self) -> None:
         try:
             try:
                 await self._conclude(await self._outcome())
-                self._shop.runs.finish(self.exposure, self.result, self.refusal)
+                self._context.store.finish(self.exposure, self.result, self.refusal)
             except Exception:
                 log.exception("The result of %s is lost", self.result.id)
                 self.result.status = "interrupted"
@@ -144,39 +152,41 @@ class Run:
             finally:
                 self._started.set()
                 self.ended.set()
-            if self.pair:
+            if self.sandbox:
                 await asyncio.sleep(_REPLY_SECONDS)
-                self.pair.builder.container.hang_up()
-                self._shop.pairs.warm(self.grants, self.result.build)
+                self.sandbox.builder.container.hang_up()
+                self._context.sandboxes.warm(self.grants, self.result.build)
             await self._archive()
         except (SandboxError, Refusal, OSError, sqlite3.Error) as error:
             log.warning("The output of %s is not kept: %s", self.result.id, error)
         finally:
-            if self.pair:
-                self._shop.pairs.dispose(self.pair)
+            if self.sandbox:
+                self._context.containers.background.start(self.sandbox.remove())
+            self.archived.set()
 
     async def _outcome(self) -> Outcome:
-        await asyncio.wait([self._work])
-        if self._work.cancelled():
+        try:
+            with self._stoppable:
+                return await self._build()
             by_broker = self._stopped_as == "interrupted"
             return Outcome(self._stopped_as, "The broker was stopped." if by_broker else None)
-        try:
-            return self._work.result()
         except SandboxError as error:
             log.warning("%s did not start: %s", self.result.id, error)
             self.refusal = as_refusal(error)
         except Refusal as refusal:
             self.refusal = refusal
+        finally:
+            self._has_outcome = True
         return Outcome("interrupted", self.refusal.message)
 
     async def _conclude(self, outcome: Outcome) -> None:
         report = Report()
-        if self.pair:
+        if self.sandbox:
             if outcome.status != "succeeded":
-                self.pair.builder.container.hang_up()
-            self.result.duration_ms = self.pair.builder.duration_ms
+                self.sandbox.builder.container.hang_up()
+            self.result.duration_ms = self.sandbox.builder.duration_ms
             try:
-                report, self._log = await self.pair.report(failed=outcome.status != "succeeded")
+                report, self._log = await self.sandbox.report(failed=outcome.status != "succeeded")
             except SandboxError as error:
                 log.warning("The stager of %s failed: %s", self.result.id, error)
                 outcome = Outcome("interrupted", "Its sandbox was stopped. Build again.")
@@ -194,11 +204,8 @@ class Run:
         result = self.result
         if result.incomplete:
             outcome.reason = " ".join(filter(None, (outcome.reason, _INCOMPLETE)))
-        result.status, result.reason, result.exit_code = (
-            outcome.status,
-            outcome.reason,
-            outcome.exit_code,
-        )
+        result.status, result.reason = outcome.status, outcome.reason
+        result.exit_code = outcome.exit_code
         result.problems, result.file_count = report.problems, report.file_count
         result.log_tail = self._log[-LOG_TAIL:].decode(errors="ignore")
         pages = iter(report.pages)
@@ -211,12 +218,12 @@ class Run:
                 built.reason = f"{draft.path} is not among this build's inputs."
 
     async def _archive(self) -> None:
-        runs, previews = self._shop.runs, self.grants.policy.previews
+        runs, previews = self._context.store, self.grants.policy.previews
         with closing(ArchiveWriter(runs.archive_file(self.result.id), self._log)) as writer:
             await asyncio.to_thread(writer.start)
-            if self.pair and self.result.status == "succeeded" and self.result.file_count:
+            if self.sandbox and self.result.status == "succeeded" and self.result.file_count:
                 disk = self.grants.policy.builds[self.result.build].disk
-                async for files in self.pair.output(disk + self.pair.room[1]):
+                async for files in self.sandbox.output(disk + self.sandbox.room[1]):
                     await asyncio.to_thread(writer.add, files)
             runs.keep_archive(self.result.id, await asyncio.to_thread(writer.finish))
         runs.prune(previews.keep, previews.size)

@@ -2,12 +2,15 @@
 
 import asyncio
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Final
 
 from fumehood.broker.tools import Call
 from fumehood.broker.tools.builds.output import read_output
-from fumehood.broker.tools.builds.run import LOG_TAIL, Run, Workshop, exposure
+from fumehood.broker.tools.builds.queue import BuildQueue
+from fumehood.broker.tools.builds.run import LOG_TAIL, Run, RunContext, exposure
+from fumehood.broker.tools.builds.warm_sandboxes import WarmSandboxes
 from fumehood.contract import builds
 from fumehood.contract.builds import BuildResult
 from fumehood.core.approval import PolicyInForce
@@ -32,13 +35,13 @@ class Builds:
     def __init__(
         self, policy: PolicyInForce, containers: Containers, runs: RunStore, drafts: DraftStore
     ) -> None:
-        self._shop = Workshop(policy, containers, runs)
         self.runs = runs
-        self.pairs = self._shop.pairs
+        self.sandboxes = WarmSandboxes(containers)
+        self._context = RunContext(policy, containers, runs, self.sandboxes, BuildQueue())
         self._drafts = drafts
         self._active: dict[str, Run] = {}
-        self._promised: dict[str, str] = {}
-        """The callers who were told to come back for a run's result, by the run's id."""
+        self._free_polls: dict[str, str] = {}
+        """By the id of a run, the caller who was told to ask for its result again."""
 
     @property
     def is_idle(self) -> bool:
@@ -59,7 +62,7 @@ class Builds:
                 return _for_the_agent(result)
         else:
             result = _finished(stored, call.grants)
-        self._promised.pop(args.id, None)
+        self._free_polls.pop(args.id, None)
         if args.log_offset is not None:
             with (await self._archive(call, args.id)).log() as log:
                 result.log, result.next_log_offset = text_page(log, args.log_offset)
@@ -86,27 +89,29 @@ class Builds:
             )
         return read_output(await self._archive(call, args.id), args.path, args.offset or 0)
 
-    def is_awaited_result(self, caller: str, arguments: dict[str, object]) -> bool:
-        """Whether a get_build_result call limits its own rate, and so needs no token.
+    def is_free_poll(self, caller: str, arguments: dict[str, object]) -> bool:
+        """Polling your own running build costs no rate-limit token, nor does fetching its end.
 
-        That is so for the one call that waits on a running build, and the one that gets its end.
+        Only one such poll at a time is free, and only if it waits a second or more.
         """
         run_id, wait = arguments.get("id"), arguments.get("waitSeconds")
-        if not isinstance(run_id, str) or self._promised.get(run_id) != caller:
+        if not isinstance(run_id, str) or self._free_polls.get(run_id) != caller:
             return False
         run = self._active.get(run_id)
         if run and not run.ended.is_set():
             is_patient = wait is None or (type(wait) in (int, float) and 1 <= wait <= 50)  # type: ignore[operator]
             if run.waiters or not is_patient:
                 return False
-        del self._promised[run_id]  # The wait promises anew if the build is still running.
+        # If the build is still running, `_wait` grants the next free poll.
+        del self._free_polls[run_id]
         return True
 
     async def close(self) -> None:
-        self.pairs.close()
+        self.sandboxes.close()
         for run in self._active.values():
             run.stop("interrupted")
-        await asyncio.gather(*(run.archived for run in self._active.values()))
+        for run in list(self._active.values()):
+            await run.archived.wait()
 
     def _chosen_drafts(self, call: Call, names: list[str] | None) -> list[Draft]:
         waiting = self._drafts.waiting(call.caller)
@@ -124,10 +129,10 @@ class Builds:
         return [draft for draft in chosen if draft.name in names or draft.slug in names]
 
     async def _same_run(self, call: Call, name: str, drafts: list[Draft]) -> Run | None:
-        """A retry joins the run that it would only repeat."""
-        wanted = (call.caller, name, [draft[:3] for draft in drafts])
+        """A call that is retried joins the run under way, if a new one would be the same."""
+        wanted = (call.caller, name, _revisions(drafts))
         for run in list(self._active.values()):
-            is_same = (run.caller, run.result.build, [draft[:3] for draft in run.drafts]) == wanted
+            is_same = (run.caller, run.result.build, _revisions(run.drafts)) == wanted
             if is_same and run.grants is call.grants and await run.has_current_inputs():
                 return run
         return None
@@ -137,11 +142,18 @@ class Builds:
         if len(callers) >= MAX_QUEUED or callers.count(call.caller) >= MAX_QUEUED_BY_CALLER:
             limits = f"{MAX_QUEUED_BY_CALLER} builds of one caller, and {MAX_QUEUED} in all"
             raise Refusal(ErrorCode.BUSY, f"The queue is full: it holds {limits}.")
-        run = Run(self._shop, call, name, {draft: self._drafts.content(draft) for draft in drafts})
-        run_id = run.result.id
-        self._active[run_id] = run
-        run.archived.add_done_callback(lambda _: self._active.pop(run_id))
+        run = Run(
+            self._context, call, name, {draft: self._drafts.content(draft) for draft in drafts}
+        )
+        self._active[run.result.id] = run
+        self._context.containers.background.start(self._execute(run))
         return run
+
+    async def _execute(self, run: Run) -> None:
+        try:
+            await run.execute()
+        finally:
+            del self._active[run.result.id]
 
     async def _wait(self, call: Call, run: Run, seconds: float | None) -> BuildResult:
         started = time.monotonic()
@@ -157,19 +169,21 @@ class Builds:
             run.waiters -= 1
         if run.refusal:
             raise run.refusal
-        if run.pair:  # The owner may have denied a file during the wait.
-            _require_same_exposure(run.exposure, self._shop.policy.get_or_none(), run.result.build)
+        if run.sandbox:  # The owner may have denied a file during the wait.
+            _require_same_exposure(
+                run.exposure, self._context.policy.get_or_none(), run.result.build
+            )
         if run.ended.is_set():
             return run.result.model_copy()
-        self._promised[run.result.id] = call.caller
-        if len(self._promised) > 8 * MAX_QUEUED:
-            del self._promised[next(iter(self._promised))]
-        status = "running" if run.pair else "queued"
+        self._free_polls[run.result.id] = call.caller
+        if len(self._free_polls) > 8 * MAX_QUEUED:
+            del self._free_polls[next(iter(self._free_polls))]
+        status = "running" if run.sandbox else "queued"
         reason = "Call get_build_result with this id."
         result = run.result.model_copy(update={"status": status, "reason": reason})
-        if run.pair:
+        if run.sandbox:
             with suppress(SandboxError):
-                result.log_tail = await run.pair.log_so_far(LOG_TAIL)
+                result.log_tail = await run.sandbox.log_so_far(LOG_TAIL)
         return result
 
     def _stored(self, call: Call, run_id: str) -> StoredRun:
@@ -180,12 +194,16 @@ class Builds:
 
     async def _archive(self, call: Call, run_id: str) -> Archive:
         if run := self._active.get(run_id):
-            await asyncio.wait([run.archived])
+            await run.archived.wait()
         if archive := self._stored(call, run_id).archive:
             return archive
         raise Refusal(
             ErrorCode.NOT_FOUND, "That build's output and log are no longer kept.", _BUILD_AGAIN
         )
+
+
+def _revisions(drafts: Iterable[Draft]) -> list[tuple[str, int]]:
+    return [(draft.name, draft.revision) for draft in drafts]
 
 
 def _finished(stored: StoredRun, grants: Grants) -> BuildResult:

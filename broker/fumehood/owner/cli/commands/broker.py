@@ -107,6 +107,6 @@ def stop(project: Project) -> None:
     if project.broker_record.exists():  # One that was killed may have left containers.
         import asyncio
 
-        from fumehood.core.containers.guests import Containers
+        from fumehood.core.containers.guests import sweep_project
 
-        asyncio.run(Containers(project).sweep())
+        asyncio.run(sweep_project(project))

@@ -168,7 +168,7 @@ def commands(command=fumehood, parent=None):
         )
     if isinstance(command, click.Group):
         for name in command.list_commands(context):
-            yield from commands(command.commands[name], context)
+            yield from commands(command.resolve_command(context, [name])[1], context)
     else:
         yield f"## {context.command_path}\n\n```text\n{command.get_help(context)}\n```"
 

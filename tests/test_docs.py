@@ -64,7 +64,8 @@ def test_the_policies_shown_are_valid():
 
 def parse(arguments, command=fumehood):
     if isinstance(command, click.Group):
-        return parse(arguments[1:], command.commands[arguments[0]])
+        _, chosen, rest = command.resolve_command(click.Context(command), list(arguments))
+        return parse(rest, chosen)
     return command.make_context(command.name, list(arguments))
 
 

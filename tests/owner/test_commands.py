@@ -4,12 +4,38 @@ import hashlib
 import json
 import os
 import subprocess
+import sys
+from pkgutil import iter_modules
 
+import click
+import pytest
 from click.testing import CliRunner
 
 from fumehood.core.engine_record import recorded_socket
+from fumehood.owner import cli
 from fumehood.owner.cli import fumehood
 from harness import BLOG_POLICY, FUMEHOOD, REPOSITORY, post
+
+
+def test_the_list_of_commands_agrees_with_their_modules():
+    modules = [found.name for found in iter_modules(cli.__path__) if found.name[0] != "_"]
+    assert list(cli.SUMMARIES) == modules
+    for name, summary in cli.SUMMARIES.items():
+        _, command, _ = fumehood.resolve_command(click.Context(fumehood), [name])
+        assert (command.name, command.get_short_help_str(200)) == (name, summary)
+
+
+@pytest.mark.parametrize("name", [None, "audit", "broker", "call", "serve"])
+def test_a_quick_command_loads_no_other_and_nothing_slow(name):
+    code = (
+        "import sys; from fumehood.owner.cli import fumehood\n"
+        "fumehood(standalone_mode=False); print(*sys.modules, file=sys.stderr)"
+    )
+    command = [sys.executable, "-c", code, *filter(None, [name]), "--help"]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    commands = [each for each in cli.SUMMARIES if f"{cli.__name__}.{each}" in loaded]
+    assert commands == ([name] if name else [])
+    assert not {"docker", "mcp", "pydantic", "rich"} & set(loaded)
 
 
 def test_the_demo_fits_a_screen_and_leaves_the_example_alone():

@@ -1,14 +1,14 @@
 """The audit log: each record's hash covers the record and the hash before it.
 
-All that writes here runs inside the caller's transaction.
+Every method that writes runs inside the caller's transaction.
 """
 
 import hashlib
 import json
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from itertools import groupby
 from typing import Any, Final, NamedTuple
 
 from fumehood.core.state.abridge import abridge
@@ -33,6 +33,22 @@ _REFUSALS: Final = frozenset(
         ErrorCode.UNAUTHORIZED,
     }
 )
+_FILTERS: Final = {
+    "id": "id = :id",
+    "after": "id > :after",
+    "up_to": "id <= :up_to",
+    "since": "json_extract(record, '$.time') >= :since",
+    "until": "json_extract(record, '$.time') < :until",
+    "failed": "(json_extract(record, '$.outcome') != 'ok') = :failed",
+    "refused": """(json_extract(record, '$.outcome') IN ('ACCESS_DENIED', 'UNKNOWN_TOOL',
+        'RATE_LIMITED', 'POLICY_INVALID', 'POLICY_NOT_APPROVED', 'UNAUTHORIZED',
+        'REFUSALS_COUNTED')) = :refused""",
+    **{
+        name: f"json_extract(record, '$.{name}') = :{name} COLLATE NOCASE"
+        for name in ("tool", "kind", "outcome", "caller")
+    },
+}
+_json: Final = json.JSONEncoder(separators=(",", ":")).encode
 Record = dict[str, Any]
 
 
@@ -44,9 +60,9 @@ class Break(NamedTuple):
 def new_record(
     caller: str, tool: str, kind: str, arguments: dict[str, Any], policy: str | None
 ) -> Record:
-    """It describes a call that never ended, until its outcome is filled in."""
+    """It says "interrupted" until the outcome is filled in, so it is true after a crash."""
     return {
-        "time": _iso(time.time()),
+        "time": time_text(datetime.fromtimestamp(time.time(), UTC)),
         "caller": caller,
         "tool": tool,
         "kind": kind,
@@ -64,7 +80,7 @@ class AuditLog:
         self._database = database
 
     def open_call(self, record: Record) -> int:
-        """Noted before the call runs, so that a crash cannot hide it."""
+        """Notes a call before it runs, so that a crash cannot hide it."""
         row = self._database.execute("INSERT INTO open_calls VALUES (NULL, ?)", (_json(record),))
         return row.lastrowid or 0
 
@@ -90,12 +106,16 @@ class AuditLog:
         rows = self._database.execute(
             "DELETE FROM counted_refusals WHERE (minute + 1) * 60 <= ? RETURNING *", (before,)
         ).fetchall()
-        for (caller, minute), group in groupby(sorted(rows, key=_first_two), _first_two):
-            counts = list(group)
-            by_tool = [{"tool": row[2], "outcome": row[3], "count": row[5]} for row in counts]
-            result = {"count": sum(row[5] for row in counts), "refusals": by_tool}
-            record = new_record(caller, "*", "read", {}, counts[-1][4])
-            self.append(record | {"time": _iso(minute * 60), "outcome": COUNTED, "result": result})
+        minutes: dict[tuple[str, int], list[Record]] = defaultdict(list)
+        policies = {}
+        for caller, minute, tool, outcome, policy, count in rows:
+            minutes[caller, minute].append({"tool": tool, "outcome": outcome, "count": count})
+            policies[caller, minute] = policy
+        for (caller, minute), by_tool in sorted(minutes.items()):
+            result = {"count": sum(row["count"] for row in by_tool), "refusals": by_tool}
+            record = new_record(caller, "*", "read", {}, policies[caller, minute])
+            start = time_text(datetime.fromtimestamp(minute * 60, UTC))
+            self.append(record | {"time": start, "outcome": COUNTED, "result": result})
 
     def append(self, record: Record) -> int:
         last_id, last_hash = self._database.execute("SELECT * FROM audit_head").fetchone()
@@ -111,11 +131,21 @@ class AuditLog:
         record = new_record(OWNER, action, "write", arguments, policy)
         self.append(record | {"outcome": "ok", "result": {}})
 
-    def records(self, after: int = 0, newest_first: bool = False) -> Iterator[Record]:
-        order = "DESC" if newest_first else "ASC"
-        query = f"SELECT id, record, hash FROM audit WHERE id > ? ORDER BY id {order}"
-        for number, record, digest in self._database.execute(query, (after,)):
+    def records(self, wanted: Record | None = None, last: int = 0) -> Iterator[Record]:
+        """Oldest first. `wanted` gives values to `_FILTERS`; one that is None is not applied.
+
+        SQLite does the selecting, so that a large log is never held in memory.
+        """
+        given = {name: value for name, value in (wanted or {}).items() if value is not None}
+        where = " AND ".join(_FILTERS[name] for name in given) or "1"
+        query = f"SELECT id, record, hash FROM audit WHERE {where} ORDER BY id"
+        if last:
+            query = f"SELECT * FROM ({query} DESC LIMIT {min(last, 2**62):d}) ORDER BY id"
+        for number, record, digest in self._database.execute(query, given):
             yield {"id": number, **json.loads(record), "hash": digest}
+
+    def newest_id(self) -> int:
+        return int(self._database.execute("SELECT max(id) FROM audit").fetchone()[0] or 0)
 
     def verify(self) -> tuple[int, str, Break | None]:
         """How many records are whole, the last of their hashes, and the first break."""
@@ -147,12 +177,6 @@ def _chain(last_hash: str, number: int, record: str) -> str:
     return hashlib.sha256(f"{last_hash}\n{number}\n{record}".encode()).hexdigest()
 
 
-def _first_two(row: tuple[Any, ...]) -> tuple[Any, ...]:
-    return row[:2]
-
-
-def _iso(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
-
-
-_json: Final = json.JSONEncoder(separators=(",", ":")).encode
+def time_text(moment: datetime) -> str:
+    """A moment in UTC, as records hold it. These texts sort in the order of time."""
+    return moment.isoformat(timespec="milliseconds").removesuffix("+00:00") + "Z"

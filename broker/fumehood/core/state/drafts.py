@@ -13,6 +13,14 @@ FROM drafts AS d JOIN revisions AS r USING (locale, slug)
 """
 
 
+class DraftKey(NamedTuple):
+    """Names one revision of a draft."""
+
+    locale: str
+    slug: str
+    revision: int
+
+
 class Draft(NamedTuple):
     """One revision of a draft, with the draft's present state."""
 
@@ -25,7 +33,7 @@ class Draft(NamedTuple):
     title: str
     sha256: str
     base_sha256: str | None
-    """The content of the file that it may replace; None if there must be no file."""
+    """The hash of the file that it may replace; None if there must be no file."""
     is_edit: bool
     code_lines_json: str
     size: int
@@ -34,6 +42,10 @@ class Draft(NamedTuple):
     """The highest revision whose whole text or diff the owner was shown."""
     review_note: str | None = None
     """Not None once the agent has asked for a review of the latest revision."""
+
+    @property
+    def key(self) -> DraftKey:
+        return DraftKey(self.locale, self.slug, self.revision)
 
     @property
     def name(self) -> str:
@@ -49,7 +61,7 @@ class Draft(NamedTuple):
 
     @property
     def own_file_sha256(self) -> str | None:
-        """The content of the file that automatic acceptance wrote for this draft, if any."""
+        """The hash of the file that automatic acceptance wrote for this draft, if any."""
         if self.is_edit or not self.is_open:
             return None
         return self.sha256 if self.state == "written" else self.base_sha256
@@ -81,12 +93,12 @@ class DraftStore:
 
     def content(self, draft: Draft) -> str:
         query = "SELECT content FROM revisions WHERE locale = ? AND slug = ? AND revision = ?"
-        return str(self._database.execute(query, draft[:3]).fetchone()[0])
+        return str(self._database.execute(query, draft.key).fetchone()[0])
 
     def last_revision(self, draft: Draft) -> int:
         """Higher than the draft's own if the owner accepted an earlier one."""
         query = "SELECT max(revision) FROM revisions WHERE locale = ? AND slug = ?"
-        return int(self._database.execute(query, draft[:2]).fetchone()[0])
+        return int(self._database.execute(query, (draft.locale, draft.slug)).fetchone()[0])
 
     def bytes_since(self, caller: str, time: float) -> int:
         query = "SELECT total(size) FROM revisions WHERE caller = ? AND time > ?"
@@ -94,8 +106,9 @@ class DraftStore:
 
     def add(self, draft: Draft, content: str) -> None:
         self._database.execute(
-            "INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (*draft[:12], content),
+            "INSERT INTO revisions VALUES (:locale, :slug, :revision, :caller, :time, :path,"
+            " :title, :sha256, :base_sha256, :is_edit, :code_lines_json, :size, :content)",
+            draft._asdict() | {"content": content},
         )
         self._database.execute(
             "REPLACE INTO drafts VALUES (:locale, :slug, :caller, :state, :revision,"

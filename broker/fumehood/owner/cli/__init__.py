@@ -1,8 +1,11 @@
-"""The command line. Each command imports what it needs when it runs, so that all start quickly."""
+"""The command line. Each command has a module of its name, which is loaded only when it is called.
+
+To add one, write a module that defines `command`, and give it a row in `SUMMARIES`.
+"""
 
 import sqlite3
 from importlib import import_module
-from pkgutil import iter_modules
+from typing import Final
 
 import click
 
@@ -10,8 +13,34 @@ from fumehood import __version__
 from fumehood.core.project import OwnerError
 from fumehood.owner.terminal import safe
 
+# The first sentence of each command's help, so that `fumehood --help` need load none of them.
+SUMMARIES: Final = {
+    "audit": "Read and verify the record of all calls.",
+    "broker": "Run, inspect or stop the broker.",
+    "call": "Call one tool, as an agent would.",
+    "connect": "Print the configuration that gives an agent's host this site.",
+    "demo": "Watch an agent work on the example site, through real MCP.",
+    "doctor": "Check the set-up, then try the promises on this machine.",
+    "drafts": "Review, accept or discard what agents have written.",
+    "init": "Write and approve a policy for the site in DIRECTORY, by default this one.",
+    "policy": "Review and approve the policy.",
+    "preview": "Show a build in the browser, cut off from other origins.",
+    "purge": "Remove all that Fumehood has stored for this policy.",
+    "serve": "Run the MCP server, on standard input and output or over HTTP.",
+    "setup": "Get the images and dependencies that the approved policy needs.",
+    "token": "Manage the bearer tokens that `serve --http` requires.",
+}
 
-class _Commands(click.Group):
+
+class _LazyGroup(click.Group):
+    """Holds a stand-in for each command, and loads the real one once it has been chosen."""
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, stand_in, rest = super().resolve_command(ctx, args)
+        return name, stand_in and import_module(f"{__name__}.{name}").command, rest
+
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
@@ -22,7 +51,7 @@ class _Commands(click.Group):
 
 
 def _explain(error: Exception) -> str | None:
-    from fumehood_sandbox.engine import EngineUnreachable, SandboxError
+    from fumehood_sandbox.engine import EngineUnreachable, SandboxError  # Slow to import.
 
     if isinstance(error, EngineUnreachable):
         return f"The container engine does not answer. Start Docker, then try again.\n{error}"
@@ -33,7 +62,8 @@ def _explain(error: Exception) -> str | None:
 
 
 @click.group(
-    cls=_Commands,
+    cls=_LazyGroup,
+    commands=[click.Command(name, help=summary) for name, summary in SUMMARIES.items()],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="fumehood")
@@ -44,10 +74,6 @@ def fumehood() -> None:
     See it work:   fumehood demo
     On your site:  fumehood init && fumehood setup && fumehood connect claude-code --write
     """
-
-
-for module in iter_modules([f"{__path__[0]}/commands"]):
-    fumehood.add_command(import_module(f"fumehood.owner.cli.commands.{module.name}").command)
 
 
 def main() -> None:

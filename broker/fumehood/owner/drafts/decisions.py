@@ -7,7 +7,7 @@ from fumehood.core.approval import PolicyInForce
 from fumehood.core.project import OwnerError, Project
 from fumehood.core.state.audit import AuditLog
 from fumehood.core.state.database import Database
-from fumehood.core.state.drafts import Draft, DraftStore
+from fumehood.core.state.drafts import Draft, DraftKey, DraftStore
 from fumehood.core.state.runs import RunStore
 from fumehood.core.work_tree.site_file import NotAsExpected, SiteFile, remove_file_of
 from fumehood.owner.policy_review.kept_out import gaps, survey_builds
@@ -17,7 +17,7 @@ class Earlier(NamedTuple):
     """The text that a diff starts from."""
 
     text: str
-    gap: str | None = None
+    why_partial: str | None = None
     """Why a diff from it leaves some of the revision unseen, if it does."""
 
 
@@ -48,7 +48,8 @@ class OwnerDrafts:
         text = self.store.content(other)
         if revision != draft.shown_revision:
             return Earlier(text, f"revision {revision} is not the last that you saw")
-        # The same words may undo what the owner has changed in the post between the two.
+        # If the owner changed the post between the two revisions, even lines that they share
+        # may undo that change.
         if draft.is_edit and draft.base_sha256 != other.base_sha256:
             return Earlier(text, f"the post has changed since revision {revision}")
         return Earlier(text)
@@ -66,17 +67,17 @@ class OwnerDrafts:
 
     def build_states(self, drafts: list[Draft]) -> dict[str, str]:
         """How the newest build that held each draft's latest revision ended."""
-        wanted = {draft[:3]: draft.name for draft in drafts}
+        wanted = {draft.key: draft.name for draft in drafts}
         states: dict[str, str] = {}
         for run in self._runs.newest_first() if wanted else ():
             for built in run.result.drafts:
-                if name := wanted.get((built.locale, built.slug, built.revision)):
+                if name := wanted.get(DraftKey(built.locale, built.slug, built.revision)):
                     has_no_page = run.result.status == "succeeded" and not built.page
                     state = "no page" if has_no_page else run.result.status
                     states.setdefault(name, state + ", incomplete" * bool(run.result.incomplete))
         return states
 
-    def gaps(self) -> list[str]:
+    def build_gaps(self) -> list[str]:
         """What makes builds incomplete, and so limits what a draft's build has shown."""
         if not (grants := self._policy.get_or_none()):
             return []
@@ -119,7 +120,8 @@ class OwnerDrafts:
                 raise OwnerError(f"{name} was {draft.state} already.")
             self.store.set_state(draft, "discarded")
             why_left = remove_file_of(draft, grants)
-            # Not when the agent discards: it could then swap a revision that was read for another.
+            # Only the owner's discard forgets what was shown. If the agent's did, it could
+            # replace a revision that the owner has read, and --yes would accept the new one.
             self.store.forget_shown(draft)
             removed = bool(draft.own_file_sha256 and not why_left)
             policy = grants.sha256 if grants else None
@@ -132,7 +134,7 @@ class OwnerDrafts:
 
 
 def require_yes(draft: Draft, yes: bool) -> None:
-    """For the latest revision, when the owner has not named it and is not asked about it."""
+    """Refuses an unseen revision, when the owner neither named it nor is asked about it."""
     if draft.is_seen:
         return
     read_it = f"Read it with `fumehood drafts show {draft.name}`"

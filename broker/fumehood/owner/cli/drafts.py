@@ -2,18 +2,16 @@ import sys
 from collections.abc import Generator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from fumehood.core.project import OwnerError, Project
 from fumehood.core.state.drafts import Draft
-from fumehood.owner.cli.options import state_of, with_json, with_project
+from fumehood.owner.cli._shared import state_of, with_json, with_project
+from fumehood.owner.drafts.decisions import Earlier, OwnerDrafts, require_yes
 from fumehood.owner.drafts.display import print_diff, print_lines
 from fumehood.owner.terminal import print_json, print_table, safe, say
-
-if TYPE_CHECKING:
-    from fumehood.owner.drafts.decisions import Earlier, OwnerDrafts
 
 _GAPS_SHOWN = 10
 with_name = click.argument("name", metavar="LOCALE/SLUG")
@@ -87,7 +85,8 @@ def show(
         draft = owner.find(name, revision)
         if as_json:
             print_json(
-                _facts(draft) | {"content": owner.store.content(draft), "keptOut": owner.gaps()}
+                _facts(draft)
+                | {"content": owner.store.content(draft), "keptOut": owner.build_gaps()}
             )
             owner.store.mark_shown(draft)
         elif diff or against or (draft.is_edit and draft.is_open and not whole):
@@ -108,22 +107,21 @@ def accept(project: Project, name: str, revision: int | None, yes: bool, allow_c
     A revision that you have not seen is shown first, and you are asked. Without a terminal it
     needs --yes or --revision. If you saw an earlier revision, --yes is not enough.
     """
-    from fumehood.owner.drafts.decisions import require_yes
-
     with _owner(project) as owner:
         draft = owner.to_accept(name, revision)
         can_ask = sys.stdin.isatty() and sys.stdout.isatty()
         asks_about_text = can_ask and not yes and not draft.is_seen
         if asks_about_text:
             earlier = owner.earlier(draft, None) if draft.is_edit else None
-            if earlier and earlier.gap:
-                raise OwnerError(f"Nothing was written: {earlier.gap}.")
+            if earlier and earlier.why_partial:
+                raise OwnerError(f"Nothing was written: {earlier.why_partial}.")
             _show(owner, draft, earlier)
             click.echo()
         elif revision is None:
             require_yes(draft, yes)
         if can_ask and draft.code_lines and not allow_code:
-            # Again after a whole text, in which they may have scrolled out of sight.
+            # A diff has just ended with the marked lines. After a whole text they may have
+            # scrolled out of sight, so they are printed again.
             if not (asks_about_text and draft.is_edit):
                 print_lines(owner.store.content(draft), draft.code_lines, only_code=True)
             question = "The site's own build may run these lines. Accept?"
@@ -152,14 +150,12 @@ def discard(project: Project, name: str) -> None:
 
 
 @contextmanager
-def _owner(project: Project) -> Generator["OwnerDrafts"]:
-    from fumehood.owner.drafts.decisions import OwnerDrafts
-
+def _owner(project: Project) -> Generator[OwnerDrafts]:
     with state_of(project) as database:
         yield OwnerDrafts(project, database)
 
 
-def _show(owner: "OwnerDrafts", draft: Draft, earlier: "Earlier | None") -> None:
+def _show(owner: OwnerDrafts, draft: Draft, earlier: Earlier | None) -> None:
     content = owner.store.content(draft)
     click.secho(safe(f"{draft.name}, revision {draft.revision}, {_state(draft)}"), bold=True)
     click.echo(safe(f"{draft.path}, saved by {draft.caller} at {_time(draft)}"))
@@ -169,13 +165,14 @@ def _show(owner: "OwnerDrafts", draft: Draft, earlier: "Earlier | None") -> None
     if earlier:
         print_diff(earlier.text, content)
     print_lines(content, draft.code_lines, only_code=earlier is not None)
-    for gap in owner.gaps()[:_GAPS_SHOWN]:
+    for gap in owner.build_gaps()[:_GAPS_SHOWN]:
         say(safe(gap), "yellow")
-    # Last, so that output which broke off does not count.
-    if not (earlier and earlier.gap):
+    # Marked as seen only now, so that output which broke off midway does not count.
+    if not (earlier and earlier.why_partial):
         owner.store.mark_shown(draft)
     elif draft.is_open and not draft.is_seen:
-        say(safe(f"This does not count as seeing revision {draft.revision}: {earlier.gap}."))
+        why = earlier.why_partial
+        say(safe(f"This does not count as seeing revision {draft.revision}: {why}."))
 
 
 def _facts(draft: Draft) -> dict[str, Any]:

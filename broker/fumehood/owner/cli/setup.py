@@ -1,12 +1,21 @@
 import os
-from collections.abc import Iterable
+import sys
 from functools import partial
 from urllib.parse import urlsplit
 
 import click
 
+from fumehood.contract import event_loop
+from fumehood.core.approval import PolicyInForce
+from fumehood.core.bundle import GUEST_IMAGE
+from fumehood.core.engine_record import record_engine, recorded_cluster
 from fumehood.core.project import OwnerError, Project, replace_file
-from fumehood.owner.cli.options import state_of, with_project
+from fumehood.core.state.audit import AuditLog
+from fumehood.owner.cli._images import get_images
+from fumehood.owner.cli._shared import print_findings, state_of, with_project
+from fumehood.owner.policy_review.check import worst_first
+from fumehood.owner.policy_review.kept_out import kept_out_of_builds
+from fumehood.owner.setup.prepare import Network, prepare
 from fumehood.owner.terminal import safe, say, working
 
 _INPUTS_IN_A_RECORD = 10
@@ -50,28 +59,15 @@ def command(
     fumehood setup
     fumehood setup --host-network --ca-bundle company.pem
     """
-    import sys
-
-    from fumehood.contract import event_loop
-    from fumehood.core.approval import PolicyInForce
-    from fumehood.core.bundle import GUEST_IMAGE
-    from fumehood.core.engine_record import record_engine, recorded_cluster
-    from fumehood.core.state.audit import AuditLog
-    from fumehood.owner.cli.commands.policy import print_findings
-    from fumehood.owner.policy_review.check import worst_first
-    from fumehood.owner.policy_review.kept_out import kept_out_of_builds
-    from fumehood.owner.setup.prepare import Network, prepare
-    from fumehood_sandbox.docker.client import find_socket
-
     if images:
-        get_images(find_socket(os.environ), images, host_network, ca_bundle)
+        get_images(images, host_network, ca_bundle)
         return
     grants = PolicyInForce(project, search=True).get()
     names = [GUEST_IMAGE, *(build.image for build in grants.policy.builds.values())]
     if on_cluster := recorded_cluster(project):
         say("A cluster pulls its own images, and runs no `prepare` step.")
     else:
-        get_images(find_socket(os.environ), names, host_network, ca_bundle)
+        get_images(names, host_network, ca_bundle)
     record_engine(project)
     for name in () if on_cluster else grants.prepare_inputs:
         with working(f"Preparing the dependencies of {name}") as progress:
@@ -91,13 +87,11 @@ def command(
 
 
 def _announce_prepare(project: Project, policy: str, build: str, changed: list[str]) -> None:
-    """On record before the step runs, so that one which fails or is killed is there too."""
-    from fumehood.core.state.audit import AuditLog
-
+    """Audits the step before it runs, so that the log also has one that fails or is killed."""
     if changed:
         say(safe(f"The `prepare` step of {build} runs on new or changed {', '.join(changed)}."))
     with state_of(project) as database, database.transaction():
-        # A long list would stand in a record only as its hash.
+        # In batches, since the audit log replaces a long list by its hash.
         for start in range(0, len(changed) or 1, _INPUTS_IN_A_RECORD):
             inputs = changed[start : start + _INPUTS_IN_A_RECORD]
             arguments = {"build": build, "changedInputs": inputs}
@@ -114,19 +108,3 @@ def _store_webhook(project: Project, url: str) -> None:
     if not parts.hostname or parts.scheme not in (("http", "https") if is_local else ("https",)):
         raise OwnerError("A webhook's URL must start with https://, or be on this machine.")
     replace_file(project.webhook, url.encode())
-
-
-def get_images(
-    socket: str, names: Iterable[str], host_network: bool = False, ca_bundle: str | None = None
-) -> None:
-    from contextlib import closing
-
-    from fumehood.owner.setup.images import ImageSetup
-    from fumehood_sandbox.docker.client import connect
-    from fumehood_sandbox.docker.images import Images
-
-    with closing(connect(socket)) as client:
-        setup = ImageSetup(Images(client), host_network, ca_bundle)
-        for name in setup.missing(names):
-            with working(f"Getting the image {name}") as progress:
-                setup.get(name, progress)

@@ -1,12 +1,20 @@
-"""Options that many commands share."""
+"""Options and helpers that several commands share. It imports nothing slow."""
 
+import json
 from collections.abc import Generator
 from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
 
 import click
 
 from fumehood.core.project import OwnerError, Project
 from fumehood.core.state.database import Database, open_database
+from fumehood.owner.terminal import safe, say
+
+if TYPE_CHECKING:
+    from fumehood.owner.policy_review.finding import Finding
+
+_RANK_COLORS = {"error": "red", "danger": "red", "warning": "yellow"}
 
 with_project = click.option(
     "--policy",
@@ -30,3 +38,13 @@ def state_of(project: Project) -> Generator[Database]:
         )
     with closing(open_database(project)) as database:
         yield database
+
+
+def print_findings(findings: "list[Finding]") -> None:
+    for found in findings:
+        rank = click.style(f"{found.rank:9}", _RANK_COLORS.get(found.rank))
+        click.echo(f"{rank}{f'line {found.line}: ' if found.line else ''}{safe(found.message)}")
+        say(f"{'':9}{safe(found.fix)}")
+        if found.subject and found.rank != "note" and found.code != "kept-out":
+            entry = f'{json.dumps(found.id, ensure_ascii=False)} = "WHY"'
+            click.secho(f"{'':9}Or accept it under [acknowledged]: {safe(entry)}", dim=True)

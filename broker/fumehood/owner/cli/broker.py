@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import re
@@ -8,9 +9,13 @@ from typing import Any
 
 import click
 
+from fumehood.core.engine_record import choose_engine
 from fumehood.core.project import Project
-from fumehood.owner.cli.options import with_json, with_project
+from fumehood.launch.broker_files import running_broker
+from fumehood.launch.launcher import broker_command, stop_broker
+from fumehood.owner.cli._shared import with_json, with_project
 from fumehood.owner.terminal import print_json, print_result, say
+from fumehood_sandbox.spec import Cluster
 
 
 def _cluster_option(
@@ -52,10 +57,6 @@ def command() -> None:
 @_cluster_option("pod-seconds", "N", "A pod's deadline; twice the longest build or more.", 3600)
 def run(project: Project, http_socket: Path | None, **cluster: Any) -> None:
     """Run the broker in the foreground, until it is stopped. It logs JSON lines."""
-    from fumehood.core.engine_record import choose_engine
-    from fumehood.launch.launcher import broker_command
-    from fumehood_sandbox.spec import Cluster
-
     if cluster["pod"] and not re.fullmatch(r"[a-z0-9-]+/[a-z0-9.-]+", cluster["pod"]):
         raise click.BadParameter("write it as NAMESPACE/NAME", param_hint="--kubernetes-pod")
     choose_engine(project, Cluster(**cluster) if cluster["pod"] else None)
@@ -66,7 +67,7 @@ def run(project: Project, http_socket: Path | None, **cluster: Any) -> None:
 
 
 def _warn_of_prepare_steps(project: Project) -> None:
-    from fumehood.core.approval import PolicyInForce
+    from fumehood.core.approval import PolicyInForce  # Slow to import; `status` must be quick.
 
     grants = PolicyInForce(project).get_or_none()
     if names := ", ".join(grants.prepare_inputs if grants else ()):
@@ -82,8 +83,6 @@ def _warn_of_prepare_steps(project: Project) -> None:
 @with_json
 def status(project: Project, as_json: bool) -> None:
     """Say whether the broker runs. Exits 1 if it does not."""
-    from fumehood.launch.broker_files import running_broker
-
     process = running_broker(project)
     found: dict[str, object] = {"running": bool(process), "pid": process and process.pid}
     if process:
@@ -98,15 +97,11 @@ def status(project: Project, as_json: bool) -> None:
 @with_project
 def stop(project: Project) -> None:
     """Stop the broker, and return once its containers are gone."""
-    from fumehood.launch.launcher import stop_broker
-
     if stop_broker(project):
         say("The broker has stopped.")
         return
     say("No broker was running.")
     if project.broker_record.exists():  # One that was killed may have left containers.
-        import asyncio
-
-        from fumehood.core.containers.guests import sweep_project
+        from fumehood.core.containers.guests import sweep_project  # Slow to import, as above.
 
         asyncio.run(sweep_project(project))

@@ -6,7 +6,9 @@ from urllib.parse import urlsplit
 import click
 
 from fumehood.core.project import OwnerError, Project
-from fumehood.owner.cli.options import with_project
+from fumehood.owner.cli._shared import with_project
+from fumehood.owner.connect.config_file import ConfigFile
+from fumehood.owner.connect.entry import compose_entry, entry_name, http_entry, local_entry
 from fumehood.owner.connect.rules import OffLimits
 from fumehood.owner.connect.table import HOSTS, TOKEN_VARIABLE, Host
 from fumehood.owner.terminal import safe
@@ -40,9 +42,6 @@ def command(
     fumehood connect claude-code --write
     fumehood connect vscode --url http://127.0.0.1:8765/mcp
     """
-    from fumehood.owner.connect.config_file import ConfigFile
-    from fumehood.owner.connect.entry import compose_entry, entry_name, http_entry, local_entry
-
     host = HOSTS[host_name]
     if url and compose:
         raise click.UsageError("Give --url or --compose, not both.")

@@ -3,8 +3,11 @@ from typing import Final
 
 import click
 
+from fumehood.core.engine_record import recorded_cluster
 from fumehood.core.project import Project
-from fumehood.owner.cli.options import with_json, with_project
+from fumehood.owner.cli._shared import with_json, with_project
+from fumehood.owner.doctor import installation
+from fumehood.owner.doctor.canaries import try_promises
 from fumehood.owner.doctor.check import Check
 from fumehood.owner.terminal import print_json, safe
 
@@ -16,10 +19,6 @@ _COLORS: Final = {"ok": "green", "warning": "yellow", "failed": "red"}
 @with_json
 def command(project: Project, as_json: bool) -> None:
     """Check the set-up, then try the promises on this machine. Exits 1 if a check fails."""
-    from fumehood.core.engine_record import recorded_cluster
-    from fumehood.owner.doctor import installation
-    from fumehood.owner.doctor.canaries import try_promises
-
     checks: list[Check] = []
 
     def found(*new: Check) -> None:

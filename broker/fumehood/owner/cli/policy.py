@@ -3,32 +3,30 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from fumehood.core import approval
+from fumehood.core.engine_record import record_engine, recorded_socket
+from fumehood.core.policy.grants import Grants
+from fumehood.core.policy.model import Policy
+from fumehood.core.policy.parse import InvalidPolicy
+from fumehood.core.policy.routes import routes
 from fumehood.core.project import OwnerError, Project, replace_file
-from fumehood.core.state.audit import Record
-from fumehood.owner.cli.options import state_of, with_json, with_project
-from fumehood.owner.policy_review.records import select
+from fumehood.core.state.audit import AuditLog, Record
+from fumehood.owner.cli._shared import print_findings, state_of, with_json, with_project
+from fumehood.owner.policy_review import reach, versions
+from fumehood.owner.policy_review.check import Checked, check, check_grants
+from fumehood.owner.policy_review.diff import Diff, diff, headline, markdown, sentences
+from fumehood.owner.policy_review.history import Files, changed_inputs
+from fumehood.owner.policy_review.replay import replay
+from fumehood.owner.policy_review.report import report
+from fumehood.owner.policy_review.sarif import sarif
+from fumehood.owner.setup.prepare import changed_since_last_time
 from fumehood.owner.terminal import print_json, print_result, print_table, safe, say
+from fumehood_sandbox.engine import SandboxError
 
-if TYPE_CHECKING:
-    from fumehood.core.policy.grants import Grants
-    from fumehood.owner.policy_review.check import Checked
-    from fumehood.owner.policy_review.diff import Diff
-    from fumehood.owner.policy_review.finding import Finding
-    from fumehood.owner.policy_review.history import Files
-    from fumehood.owner.policy_review.versions import Version
-
-_COLORS = {
-    "error": "red",
-    "danger": "red",
-    "warning": "yellow",
-    "wider": "red",
-    "narrower": "green",
-    "changed": "yellow",
-}
+_COLORS = {"wider": "red", "narrower": "green", "changed": "yellow"}
 
 
 @click.group("policy")
@@ -36,19 +34,16 @@ def command() -> None:
     """Review and approve the policy."""
 
 
-@command.command()
+@command.command("check")
 @with_project
 @with_json
 @click.option("--sarif", "as_sarif", is_flag=True, help="Print SARIF 2.1.0.")
-def check(project: Project, as_json: bool, as_sarif: bool) -> None:
+def check_policy(project: Project, as_json: bool, as_sarif: bool) -> None:
     """Find mistakes and risks. Exits 1 on anything worse than a note, or if a part cannot run.
 
     \b
     fumehood policy check --sarif > policy.sarif
     """
-    from fumehood.owner.policy_review.check import check
-    from fumehood.owner.policy_review.sarif import sarif
-
     checked = check(project)
     count = len(checked.reach.files)
     if as_sarif:
@@ -82,9 +77,6 @@ def explain(project: Project, as_json: bool, path: str) -> None:
     \b
     fumehood policy explain notes/salary.md
     """
-    from fumehood.core import approval
-    from fumehood.owner.policy_review import reach
-
     grants = approval.load(project)
     real = reach.host_path(grants, path)
     routes = [
@@ -109,13 +101,15 @@ def explain(project: Project, as_json: bool, path: str) -> None:
     sys.exit(int(not learnable))
 
 
-@command.command()
+@command.command("diff")
 @click.option("--policy", "file", metavar="FILE", help="The policy file.  [default: policy.toml]")
 @with_json
 @click.option("--markdown", "as_markdown", is_flag=True, help="Print Markdown for a pull request.")
 @click.argument("old", default="approved")
 @click.argument("new", required=False)
-def diff(file: str | None, as_json: bool, as_markdown: bool, old: str, new: str | None) -> None:
+def diff_policies(
+    file: str | None, as_json: bool, as_markdown: bool, old: str, new: str | None
+) -> None:
     """Show what NEW grants and OLD does not, and the reverse. Exits 1 if NEW may grant more.
 
     Each is a file, a git revision, REVISION:PATH or `approved`. By default, the approved policy
@@ -124,12 +118,9 @@ def diff(file: str | None, as_json: bool, as_markdown: bool, old: str, new: str 
     \b
     fumehood policy diff origin/main HEAD --markdown
     """
-    from fumehood.core.policy.parse import InvalidPolicy
-    from fumehood.owner.policy_review import diff, versions
-
     project = Project.of(file or "policy.toml")
     if not file and new and versions.is_file(project, old) and versions.is_file(project, new):
-        # Paths in both start from one place: that of the one that is in use, as far as names tell.
+        # Paths in both files must start from one directory. Prefer that of a `policy.toml`.
         project = Project.of(max((new, old), key=lambda name: Path(name).name == "policy.toml"))
     left_out, file = [], os.path.abspath(os.path.expanduser(file or "policy.toml"))
     after = _version(project, new, file)
@@ -140,7 +131,7 @@ def diff(file: str | None, as_json: bool, as_markdown: bool, old: str, new: str 
     except InvalidPolicy as invalid:
         before = versions.nothing(project)
         left_out.append(f"The old policy grants nothing, being invalid: {invalid.mistakes[0]}.")
-    found = diff.diff(before, after)
+    found = diff(before, after)
     if approved and not after.revision:
         found.files.extend(_changed_since_setup(project, after.grants))
     found.left_out.extend(left_out)
@@ -154,18 +145,18 @@ def diff(file: str | None, as_json: bool, as_markdown: bool, old: str, new: str 
             }
         )
     elif as_markdown:
-        say(diff.markdown(found))
+        say(markdown(found))
     else:
-        say(diff.headline(found), _COLORS.get(found.verdict))
+        say(headline(found), _COLORS.get(found.verdict))
         _print_changes(found)
     sys.exit(int(found.verdict == "wider"))
 
 
-@command.command()
+@command.command("replay")
 @with_project
 @with_json
 @click.argument("proposed", required=False)
-def replay(project: Project, as_json: bool, proposed: str | None) -> None:
+def replay_calls(project: Project, as_json: bool, proposed: str | None) -> None:
     """Show which recorded calls a policy would decide differently, and its unused grants.
 
     PROPOSED is a file or a git revision; by default, the policy file as it is now.
@@ -173,8 +164,6 @@ def replay(project: Project, as_json: bool, proposed: str | None) -> None:
     \b
     fumehood policy replay stricter.toml
     """
-    from fumehood.owner.policy_review.replay import replay
-
     found = replay(_version(project, proposed).grants, _records(project, {}))
     if as_json:
         print_json(found)
@@ -185,7 +174,7 @@ def replay(project: Project, as_json: bool, proposed: str | None) -> None:
         print_result({title: found[key]})
 
 
-@command.command()
+@command.command("report")
 @with_project
 @with_json
 @click.option(
@@ -194,12 +183,8 @@ def replay(project: Project, as_json: bool, proposed: str | None) -> None:
     type=click.Path(dir_okay=False, allow_dash=True),
     help="Where to write it; - prints it.  [default: the state directory, which no site publishes]",
 )
-def report(project: Project, as_json: bool, output: str | None) -> None:
+def write_report(project: Project, as_json: bool, output: str | None) -> None:
     """Write one HTML page with the files, tools, builds, findings and recent refusals."""
-    from fumehood.core import approval
-    from fumehood.core.policy.routes import routes
-    from fumehood.owner.policy_review.report import report
-
     grants = approval.load(project)
     project.make_directory()
     file = Path(output or project.directory / "policy-report.html").resolve()
@@ -220,8 +205,6 @@ def report(project: Project, as_json: bool, output: str | None) -> None:
 @click.option("--json", is_flag=True, expose_value=False, hidden=True)
 def schema() -> None:
     """Print the JSON Schema of policy.toml, for editors."""
-    from fumehood.core.policy.model import Policy
-
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     say(json.dumps(dialect | Policy.model_json_schema(), indent=2))
 
@@ -239,10 +222,6 @@ def approve(project: Project, yes: bool, pin: str | None) -> None:
     fumehood policy approve
     fumehood policy approve --pin "$POLICY_SHA256"
     """
-    from fumehood.core import approval
-    from fumehood.core.engine_record import record_engine, recorded_socket
-    from fumehood_sandbox.engine import SandboxError
-
     if not recorded_socket(project) and project.policy_file.exists():
         try:
             record_engine(project)
@@ -261,19 +240,14 @@ def approve(project: Project, yes: bool, pin: str | None) -> None:
     say(f"Approved: {grants.sha256}")
 
 
-def _version(project: Project, name: str | None, file: str | None = None) -> "Version":
-    from fumehood.owner.policy_review.versions import NoSuchVersion, version
-
+def _version(project: Project, name: str | None, file: str | None = None) -> versions.Version:
     try:
-        return version(project, name, file)
-    except NoSuchVersion as error:
+        return versions.version(project, name, file)
+    except versions.NoSuchVersion as error:
         raise click.UsageError(safe(error)) from None
 
 
-def _changed_since_setup(project: Project, grants: "Grants") -> Iterator["Files"]:
-    from fumehood.owner.policy_review.history import changed_inputs
-    from fumehood.owner.setup.prepare import changed_since_last_time
-
+def _changed_since_setup(project: Project, grants: Grants) -> Iterator[Files]:
     for name in grants.prepare_inputs:
         if changed := changed_since_last_time(project, grants, name):
             yield changed_inputs(name, changed)
@@ -282,43 +256,28 @@ def _changed_since_setup(project: Project, grants: "Grants") -> Iterator["Files"
 def _records(project: Project, wanted: dict[str, object], last: int = 0) -> Iterator[Record]:
     if project.database.exists():
         with state_of(project) as database:
-            yield from select(database, wanted, last)
+            yield from AuditLog(database).records(wanted, last)
 
 
-def _print_for_approval(project: Project, grants: "Grants") -> None:
-    from fumehood.core.approval import approved
-    from fumehood.owner.policy_review import check, diff, versions
-
-    former = approved(project)
-    found = diff.diff(versions.approved_version(project, grants), versions.Version(grants))
+def _print_for_approval(project: Project, grants: Grants) -> None:
+    former = approval.approved(project)
+    found = diff(versions.approved_version(project, grants), versions.Version(grants))
     found.files.extend(_changed_since_setup(project, grants))
     found.changes[:] = [change for change in found.changes if former or change.key != "root"]
-    say(diff.headline(found) if former else safe(f"On the site {grants.root}, this policy grants:"))
+    say(headline(found) if former else safe(f"On the site {grants.root}, this policy grants:"))
     _print_changes(found, with_effect=bool(former))
-    _print_checked(check.check_grants(project, grants, with_content=False))
+    _print_checked(check_grants(project, grants, with_content=False))
     if former and former.is_pinned:
         say("The approved policy is pinned. Approving without --pin lifts that.", "yellow")
 
 
-def _print_changes(found: "Diff", with_effect: bool = True) -> None:
-    from fumehood.owner.policy_review.diff import sentences
-
+def _print_changes(found: Diff, with_effect: bool = True) -> None:
     for effect, text in sentences(found, safe):
         label = click.style(f"{effect:10}", _COLORS.get(effect)) if with_effect else ""
         click.echo(f"  {label}{text}")
 
 
-def print_findings(findings: "list[Finding]") -> None:
-    for found in findings:
-        rank = click.style(f"{found.rank:9}", _COLORS.get(found.rank))
-        click.echo(f"{rank}{f'line {found.line}: ' if found.line else ''}{safe(found.message)}")
-        say(f"{'':9}{safe(found.fix)}")
-        if found.subject and found.rank != "note" and found.code != "kept-out":
-            entry = f'{json.dumps(found.id, ensure_ascii=False)} = "WHY"'
-            click.secho(f"{'':9}Or accept it under [acknowledged]: {safe(entry)}", dim=True)
-
-
-def _print_checked(checked: "Checked") -> None:
+def _print_checked(checked: Checked) -> None:
     print_findings(checked.findings)
     for text in checked.left_out:
         say(f"left out {safe(text)}", "yellow")

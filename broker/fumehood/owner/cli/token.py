@@ -5,7 +5,7 @@ import click
 from fumehood.core.project import Project
 from fumehood.core.state.audit import AuditLog
 from fumehood.core.state.tokens import TokenStore
-from fumehood.owner.cli.options import state_of, with_json, with_project
+from fumehood.owner.cli._shared import state_of, with_json, with_project
 from fumehood.owner.terminal import print_json, print_table, say
 
 

@@ -1,12 +1,18 @@
 import os
 import sys
 import threading
+import webbrowser
 from contextlib import suppress
 
 import click
 
 from fumehood.core.project import OwnerError, Project
-from fumehood.owner.cli.options import state_of, with_project
+from fumehood.core.state.runs import RunStore
+from fumehood.owner.cli._shared import state_of, with_project
+from fumehood.owner.preview.blocked import Blocked
+from fumehood.owner.preview.choice import built_drafts, choose_build, draft_on_page, mark_shown
+from fumehood.owner.preview.server import PreviewServer
+from fumehood.owner.preview.site import BuiltSite
 from fumehood.owner.terminal import safe, say
 
 
@@ -34,12 +40,6 @@ def command(
     fumehood preview
     fumehood preview --no-open --port 8000
     """
-    from fumehood.core.state.runs import RunStore
-    from fumehood.owner.preview.blocked import Blocked
-    from fumehood.owner.preview.choice import built_drafts, choose_build, draft_on_page, mark_shown
-    from fumehood.owner.preview.server import PreviewServer
-    from fumehood.owner.preview.site import BuiltSite
-
     with state_of(project) as database:
         result, archive = choose_build(RunStore(database, project.archives), run_id)
         site = BuiltSite(archive)
@@ -75,8 +75,6 @@ def command(
 
 
 def _open_browser(url: str) -> None:
-    import webbrowser
-
     # Without a screen, Python would start a text browser, which knows no security policy.
     if sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ):
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

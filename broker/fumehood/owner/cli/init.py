@@ -4,7 +4,14 @@ from pathlib import Path
 
 import click
 
+from fumehood.core import approval
+from fumehood.core.engine_record import record_engine, recorded_socket
 from fumehood.core.project import OwnerError, Project
+from fumehood.owner.init.generator import generators
+from fumehood.owner.init.policy_text import policy_text
+from fumehood.owner.init.proposal import propose, recognise
+from fumehood.owner.init.repository import Repository
+from fumehood.owner.init.summary import summary
 from fumehood.owner.terminal import safe, say
 
 
@@ -19,14 +26,6 @@ def command(directory: str, policy: str | None, chosen: str | None) -> None:
     fumehood init
     fumehood init website --generator hugo
     """
-    from fumehood.core import approval
-    from fumehood.core.engine_record import record_engine, recorded_socket
-    from fumehood.owner.init.generator import generators
-    from fumehood.owner.init.policy_text import policy_text
-    from fumehood.owner.init.proposal import propose, recognise
-    from fumehood.owner.init.repository import Repository
-    from fumehood.owner.init.summary import summary
-
     file = Path(policy).expanduser() if policy else Path(directory, "policy.toml")
     if os.path.lexists(file):  # Before it is resolved: a dangling link could lead anywhere.
         raise OwnerError(f"{file} exists, and is left as it is. Move it away to start again.")

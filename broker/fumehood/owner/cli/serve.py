@@ -5,7 +5,9 @@ from pathlib import Path
 import click
 
 from fumehood.core.project import Project
-from fumehood.owner.cli.options import with_project
+from fumehood.launch import launcher
+from fumehood.launch.connector import become_server
+from fumehood.owner.cli._shared import with_project
 
 
 @click.command("serve")
@@ -36,9 +38,6 @@ def command(
     \b
     fumehood serve --http 127.0.0.1:8765
     """
-    from fumehood.launch import launcher
-    from fumehood.launch.connector import become_server
-
     if not http:
         if broker_socket:
             raise click.UsageError("--broker-socket needs --http.")

@@ -1,5 +1,10 @@
 import click
 
+from fumehood.core.bundle import GUEST_IMAGE
+from fumehood.owner.cli._images import get_images
+from fumehood.owner.doctor.demo import run_demo
+from fumehood.owner.terminal import safe
+
 
 @click.command("demo")
 @click.option("--host-network", is_flag=True, help="For engines whose containers have no network.")
@@ -8,20 +13,11 @@ def command(host_network: bool) -> None:
 
     It runs on a temporary copy, and leaves nothing behind but the images.
     """
-    import os
-
-    from fumehood.core.bundle import GUEST_IMAGE
-    from fumehood.owner.cli.commands.setup import get_images
-    from fumehood.owner.doctor.demo import run_demo
-    from fumehood_sandbox.docker.client import find_socket
-
-    get_images(find_socket(os.environ), (GUEST_IMAGE, "fumehood-hugo"), host_network)
+    get_images((GUEST_IMAGE, "fumehood-hugo"), host_network)
     run_demo(_show)
 
 
 def _show(action: str, outcome: str, detail: str) -> None:
-    from fumehood.owner.terminal import safe
-
     click.secho(safe(action), bold=True)
     click.echo(
         f"  {click.style(outcome, fg='green' if outcome == 'ok' else 'yellow')}  {safe(detail)}"

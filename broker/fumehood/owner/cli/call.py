@@ -5,7 +5,8 @@ from contextlib import nullcontext
 import click
 
 from fumehood.core.project import Project
-from fumehood.owner.cli.options import with_json, with_project
+from fumehood.launch.client import call_tool
+from fumehood.owner.cli._shared import with_json, with_project
 from fumehood.owner.terminal import print_json, print_result, working
 
 
@@ -22,8 +23,6 @@ def command(project: Project, tool: str, arguments: str, as_json: bool) -> None:
     fumehood call read_file '{"path": "content/posts/en/hello.md"}'
     fumehood call trigger_build_preview
     """
-    from fumehood.launch.client import call_tool
-
     try:
         parsed = json.loads(sys.stdin.buffer.read() if arguments == "-" else arguments)
     except (ValueError, RecursionError) as error:

@@ -9,9 +9,8 @@ import click
 
 from fumehood.contract.errors import ERRORS
 from fumehood.core.project import OwnerError, Project
-from fumehood.core.state.audit import COUNTED, OWNER, AuditLog, Record
-from fumehood.owner.cli.options import state_of, with_json, with_project
-from fumehood.owner.policy_review.records import newest_id, select
+from fumehood.core.state.audit import COUNTED, OWNER, AuditLog, Record, time_text
+from fumehood.owner.cli._shared import state_of, with_json, with_project
 from fumehood.owner.terminal import cell_text, print_json, print_table, safe, say
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -35,7 +34,7 @@ def _moment(_context: object, _option: object, text: str | None) -> str | None:
         raise click.BadParameter(
             "write 2026-03-15, 2026-03-15T09:30+03:00, 30m, 2h or 7d"
         ) from None
-    return moment.isoformat(timespec="milliseconds")[:-6] + "Z"
+    return time_text(moment)
 
 
 @command.command("list")
@@ -65,8 +64,9 @@ def list_records(
     fumehood audit list --tool read_file --follow
     """
     with state_of(project) as database:
-        seen = newest_id(database)
-        records = select(database, {**wanted, "up_to": seen}, last=limit)
+        log = AuditLog(database)
+        seen = log.newest_id()
+        records = log.records({**wanted, "up_to": seen}, last=limit)
         if as_json and not follow:
             print_json(list(records))
         elif not follow:
@@ -82,8 +82,8 @@ def list_records(
                     else:
                         say(safe("{:>6}  {}  {:8}  {:21}  {:17}  {}".format(*_row(record))))
                 time.sleep(0.2)
-                after, seen = seen, newest_id(database)
-                records = select(database, {**wanted, "after": after, "up_to": seen})
+                after, seen = seen, log.newest_id()
+                records = log.records({**wanted, "after": after, "up_to": seen})
 
 
 @command.command()
@@ -93,7 +93,7 @@ def list_records(
 def show(project: Project, as_json: bool, number: int) -> None:
     """Show one record whole."""
     with state_of(project) as database:
-        record = next(select(database, {"id": number}), None)
+        record = next(AuditLog(database).records({"id": number}), None)
     if not record:
         raise OwnerError(f"There is no record {number}. `fumehood audit list` shows the latest.")
     if as_json:

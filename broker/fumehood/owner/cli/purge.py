@@ -1,10 +1,18 @@
+import os
+import shutil
 from contextlib import closing, suppress
 
 import click
 
+from fumehood.core.engine_record import recorded_socket
 from fumehood.core.project import OwnerError, Project
-from fumehood.owner.cli.options import with_project
+from fumehood.launch.launcher import stop_broker
+from fumehood.owner.cli._shared import with_project
+from fumehood.owner.setup.images import LOCAL_BASE
 from fumehood.owner.terminal import say
+from fumehood_sandbox.docker.client import connect, find_socket
+from fumehood_sandbox.docker.purge import purge_images, purge_project
+from fumehood_sandbox.engine import SandboxError
 
 
 @click.command("purge")
@@ -18,16 +26,6 @@ def command(project: Project, everything: bool, yes: bool) -> None:
     fumehood audit export --all > audit.jsonl   # if you want to keep it
     fumehood purge
     """
-    import os
-    import shutil
-
-    from fumehood.core.engine_record import recorded_socket
-    from fumehood.launch.launcher import stop_broker
-    from fumehood.owner.setup.images import LOCAL_BASE
-    from fumehood_sandbox.docker.client import connect, find_socket
-    from fumehood_sandbox.docker.purge import purge_images, purge_project
-    from fumehood_sandbox.engine import SandboxError
-
     projects = project.siblings() if everything else [project] * project.directory.exists()
     if not projects and not everything:
         say("Nothing is stored for this policy.")

@@ -6,7 +6,7 @@ import pytest
 from mcp import StdioServerParameters
 
 from fumehood.owner.connect import json_text
-from fumehood.owner.connect.table import HOSTS
+from fumehood.owner.connect.hosts import HOSTS
 from harness import BLOG_POLICY, SECRET, Site, mcp_session
 
 URL = "http://127.0.0.1:8765/mcp"

@@ -16,7 +16,7 @@ from fumehood.core.state.archive import Archive, ArchiveWriter, OutputFile
 from fumehood.core.state.database import open_database
 from fumehood.core.state.runs import RunStore
 from fumehood.owner.preview.blocked import MAX_LISTED, Blocked
-from fumehood.owner.preview.choice import choose_build, draft_on_page
+from fumehood.owner.preview.choice import choose_run, draft_on_page
 from fumehood.owner.preview.markup import disarm
 from fumehood.owner.preview.server import PreviewServer
 from fumehood.owner.preview.site import BuiltSite
@@ -207,18 +207,18 @@ def test_the_newest_build_with_output_is_chosen_and_waited_for(tmp_path):
                 RunStore(own, project.archives).keep_archive(run_id, size)
 
         with pytest.raises(OwnerError, match="trigger_build_preview"):
-            choose_build(runs, None)
+            choose_run(runs, None)
         finish("old")
         archive("old")
         finish("new")
         finish("tests", file_count=None)
         finish("broken", "failed")
         threading.Timer(0.1, archive, ["new"]).start()
-        assert choose_build(runs, None)[0].id == "new"
-        assert choose_build(runs, "old")[0].id == "old"
+        assert choose_run(runs, None)[0].id == "new"
+        assert choose_run(runs, "old")[0].id == "old"
         for run_id, why in {"broken": "failed", "tests": "no files", "x": "no build"}.items():
             with pytest.raises(OwnerError, match=why):
-                choose_build(runs, run_id)
+                choose_run(runs, run_id)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import pytest
 from fumehood.core.engine_record import record_engine
 from fumehood.core.state.database import open_database
 from fumehood.core.state.runs import RunStore
-from fumehood.owner.preview.choice import choose_build
+from fumehood.owner.preview.choice import choose_run
 from harness import REPOSITORY, post
 
 RELEASED = REPOSITORY / "tests/released/0.1.0"
@@ -79,7 +79,7 @@ def test_the_audit_chain_verifies_and_goes_on(site):
 
 def test_the_builds_result_and_output_open_for_the_owner(site):
     with closing(open_database(site.project)) as database:
-        result, archive = choose_build(RunStore(database, site.project.archives), None)
+        result, archive = choose_run(RunStore(database, site.project.archives), None)
     assert (result.id, result.status, result.log_tail) == (BUILD_ID, "succeeded", "built\n")
     assert [draft.page for draft in result.drafts] == ["cay.html", "code.html", "old.html"]
     assert "İnce belli." in archive.get("cay.html").data.decode()

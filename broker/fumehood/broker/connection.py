@@ -36,14 +36,14 @@ class Connection:
         self._services = services
         self._needs_token = needs_token
         self._is_closed = False
-        # All of HTTP's callers share a connection, and the gate bounds each of them.
+        # All HTTP callers share one connection, so it gets more room. The gate limits each caller.
         self._room = asyncio.Semaphore(2048 if needs_token else 64)
         self._room_for_images = asyncio.Semaphore(IMAGES_AT_ONCE)
 
     async def serve(
         self, reader: asyncio.StreamReader, start: Callable[[Coroutine[Any, Any, None]], object]
     ) -> None:
-        """A call goes on to its record even if the client leaves."""
+        """`start` runs each call apart, so that it ends and is audited even if the client goes."""
         with suppress(EOFError, ConnectionError):
             while True:
                 await self._room.acquire()
@@ -54,7 +54,7 @@ class Connection:
                     return
                 if not self._is_closed and self._gate.has_its_state():
                     start(self._reply(untrusted.head))
-                else:  # The goodbye will send it on to the next broker.
+                else:  # Left unanswered: after the goodbye, the client sends it to the next broker.
                     self._room.release()
 
     def close(self, has_answered_all: bool) -> None:
@@ -66,11 +66,11 @@ class Connection:
     async def _reply(self, untrusted: dict[str, Any]) -> None:
         may_be_large = untrusted.get("tool") in IMAGE_TOOLS or untrusted.get("type") == "resource"
         try:
-            # Before the gate, so that a call is judged by the policy of the moment when it runs.
+            # The wait comes before the gate, so that a call is judged by the policy when it runs.
             async with self._room_for_images if may_be_large else nullcontext():
                 await self._send_answer(untrusted)
                 with suppress(ConnectionError):
-                    await self._writer.drain()  # A client that does not read gets no more served.
+                    await self._writer.drain()  # Holds the room until the client reads.
         finally:
             self._room.release()
 

@@ -23,7 +23,7 @@ class Listener:
         return self._file is not None and identity_of(self._address) == self._file
 
     async def open(self) -> None:
-        """Also after its file has gone. The connections that it had go on."""
+        """May be called again if the file has gone. Existing connections are not closed."""
         self.close()
         with short_name(self._address) as name:
             self._server = await asyncio.start_unix_server(self._serve, name)

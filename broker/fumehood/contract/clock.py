@@ -1,7 +1,7 @@
 """The clock for deadlines, which stands still while this process does.
 
-A deadline judges the other side. Time that passes while this process is stopped, or its machine
-is suspended, says nothing about a build or a guest: its answer may be waiting to be read.
+A deadline is meant to catch a slow run or guest. Time that passes while this process is stopped,
+or its machine is suspended, must not count: the answer may have come and be waiting to be read.
 """
 
 import time
@@ -22,7 +22,7 @@ class AwakeClock:
     def now(self) -> float:
         now = time.monotonic()
         if (gap := now - self._checked) > TICK_SECONDS:
-            # Work is no stall, or a caller could stretch a deadline by keeping the process busy.
+            # CPU time still counts, or a caller could stretch a deadline by keeping us busy.
             worked = time.process_time()
             self._stalled += max(0, gap - 2 * TICK_SECONDS - (worked - self._worked))
             self._checked, self._worked = now, worked

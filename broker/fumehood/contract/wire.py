@@ -7,7 +7,7 @@ The broker opens with `{protocol, build}`. A client then sends frames with an `i
     resource   uri                 a resource read
     caller                         whose token this is
     readiness                      whether calls can be served
-    malformed  tool, size          a call that was not fit to be passed on, for the record
+    malformed  tool, size          a call that could not be forwarded, so that it is audited
 
 Each gets one reply with that `id`, whose body is the result as JSON text. Frames with
 `progress` may come before it. On the socket for HTTP, all but `readiness` need a `token`.
@@ -26,7 +26,7 @@ IMAGE_TOOLS: Final = ("read_file", "read_preview")
 
 
 def encode_request(request: dict[str, Any]) -> bytes:
-    """One that is too large goes as a notice of its size, and is refused and recorded."""
+    """A request that is too large is replaced by its size, for the broker to refuse and record."""
     data = Frame(request).encode()
     if len(data) <= MAX_REQUEST_BYTES:
         return data

@@ -16,7 +16,8 @@ class OwnerError(Exception):
 
 
 def state_root() -> Path:
-    # XDG_STATE_HOME is ignored: desktop hosts do not pass it on, and would get another state.
+    # XDG_STATE_HOME is ignored. Desktop hosts do not pass it on, so the server that they start
+    # would use another directory than the owner's commands.
     chosen = os.environ.get("FUMEHOOD_STATE_DIR") or "~/.local/state/fumehood"
     return Path(chosen).expanduser().resolve()
 
@@ -83,10 +84,17 @@ class Project(NamedTuple):
     def http_socket(self) -> Path:
         return self.directory / "http.sock"
 
+    def no_policy_error(self) -> OwnerError:
+        return OwnerError(
+            f"There is no {self.policy_file}. Name the policy with --policy, "
+            "or write one with `fumehood init`."
+        )
+
     def make_directory(self) -> None:
         self.state_root.mkdir(0o700, parents=True, exist_ok=True)
         self.directory.mkdir(0o700, exist_ok=True)
         self.directory.chmod(0o700)
+        # The link lets `siblings` find the policy that a directory belongs to.
         with suppress(OSError):  # It is there already, or the disk is full.
             (self.directory / _POLICY_LINK).symlink_to(self.policy_file)
 
@@ -106,7 +114,7 @@ def read_if_present(path: Path) -> bytes | None:
 
 
 def version_of(path: Path) -> tuple[int, int, int] | None:
-    """Differs after each `replace_file`, and costs a fifth of a read."""
+    """A value that changes with each `replace_file`. Cheaper to get than the content."""
     try:
         status = os.stat(path)
     except FileNotFoundError:
@@ -115,7 +123,7 @@ def version_of(path: Path) -> tuple[int, int, int] | None:
 
 
 def identity_of(file: Path | str | int) -> FileIdentity | None:
-    """No other file has the same for as long as this one is kept open."""
+    """Device and inode, which no other file can have for as long as this one is kept open."""
     try:
         status = os.stat(file)
     except (FileNotFoundError, NotADirectoryError):

@@ -1,10 +1,11 @@
-"""Writes to the terminal. Much of the text is an agent's or a stranger's, and stays text."""
+"""Writes to the terminal. Much of the text is untrusted, so control characters are escaped."""
 
 import json
 import re
 import sys
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import Any, Final
 
 import click
@@ -24,8 +25,8 @@ _FLAG_TAGS: Final = "|".join(
     "".join(chr(0xE0000 + ord(letter)) for letter in f"{region}\x7f")
     for region in ("gbeng", "gbsct", "gbwls")
 )
-# In these places an invisible character is ordinary spelling. None of them allows a run, which
-# could carry a hidden message.
+# In these places an invisible character is ordinary spelling. None of them allows several in a
+# row, which could carry a hidden message.
 _SPELLING: Final = "|".join(
     (
         rf"(?<=[{_JOINING_SCRIPTS}])[\u200c\u200d]",  # As in Persian and Hindi.
@@ -45,6 +46,10 @@ def safe(text: object, lines: bool = False) -> str:
 
 def _escape_invisible(text: str, quote: Callable[[str], str]) -> str:
     return _UNSAFE.sub(lambda found: found["spelling"] or quote(found[0])[1:-1], text)
+
+
+def utc_text(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
 def say(text: str = "", color: str | None = None) -> None:

@@ -5,7 +5,7 @@ Its arguments are the connector's descriptor and, for HTTP, the listener's and t
 
 import gc
 
-gc.disable()  # Importing the SDK makes much that lives on, and nothing worth collecting.
+gc.disable()  # For a faster start: importing the SDK makes many objects, but little garbage.
 
 import logging
 import os
@@ -36,13 +36,13 @@ def main(descriptors: list[int], hosts: list[str]) -> None:
     if listeners:
         from fumehood.server.http import serve_http
 
-        run(serve_http, broker, listeners[0], hosts, _settle_and_confine)
+        run(serve_http, broker, listeners[0], hosts, _enable_gc_and_confine)
     else:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-        run(serve_stdio, broker, _settle_and_confine)
+        run(serve_stdio, broker, _enable_gc_and_confine)
 
 
-def _settle_and_confine() -> list[str]:
+def _enable_gc_and_confine() -> list[str]:
     gc.freeze()
     gc.enable()
     return confine()

@@ -42,7 +42,8 @@ class App:
     ):
         self._broker = broker
         self._token_of = token_of
-        self._listed_policy: list[str | None] = []
+        self._has_listed_tools = False
+        self._listed_policy: str | None = None
         self.server: Server[Any] = Server(
             "fumehood",
             version=__version__,
@@ -74,12 +75,14 @@ class App:
         content = [{"type": "text", "text": body.decode()}]
         if "image" in head:
             content.append({"type": "image", "data": head["image"], "mimeType": result["mimeType"]})
-        has_changed = head.get("policy") and self._listed_policy not in ([], [head["policy"]])
-        if has_changed and context.request is None:  # HTTP has no session to tell.
-            self._listed_policy.clear()
-            if context.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS:  # Later ones never cache.
+        has_changed = head.get("policy") and head["policy"] != self._listed_policy
+        # Only over stdio: HTTP has no session to notify.
+        if has_changed and self._has_listed_tools and context.request is None:
+            self._has_listed_tools = False
+            # Clients of later versions do not cache the list.
+            if context.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS:
                 await context.session.send_tool_list_changed()
-        # The SDK validates this as it would a model, which it would first take apart.
+        # A dict is faster than a model, which the SDK would turn into a dict to validate it.
         return {
             "resultType": "complete",
             "content": content,
@@ -119,7 +122,7 @@ class App:
     async def _catalog(self, context: Context, part: str) -> Any:
         head, body = _or_raise(await self._ask(context, {"type": "catalog"}))
         if part == "tools":
-            self._listed_policy[:] = [head["policy"]]
+            self._has_listed_tools, self._listed_policy = True, head["policy"]
         return json.loads(body)[part]
 
     async def _ask(
@@ -138,8 +141,8 @@ def may_bring_image(method: object, params: object) -> bool:
 def _or_raise(reply: Frame) -> Frame:
     if reply.head.get("isError"):
         error = json.loads(reply.body)
-        is_the_requests = error["error"] in _FAULTS_OF_THE_REQUEST
-        code = types.INVALID_PARAMS if is_the_requests else types.INTERNAL_ERROR
+        is_bad_request = error["error"] in _FAULTS_OF_THE_REQUEST
+        code = types.INVALID_PARAMS if is_bad_request else types.INTERNAL_ERROR
         raise MCPError(code, error["message"], error)
     return reply
 

@@ -27,7 +27,7 @@ _INTERRUPTED: Final = Refusal(
 class BrokerConnection:
     def __init__(self, connect: Callable[[], Awaitable[socket.socket]]) -> None:
         self._connect = connect
-        self._wire: _Wire | None = None
+        self._channel: _Channel | None = None
         self._connecting = asyncio.Lock()
         self._numbers = itertools.count()
 
@@ -38,29 +38,31 @@ class BrokerConnection:
         try:
             for _ in range(3):
                 with suppress(_NotTaken):
-                    return await (await self._open_wire()).exchange(number, data, progress)
+                    return await (await self._open_channel()).exchange(number, data, progress)
             raise _INTERRUPTED
         except Refusal as refusal:
             error = error_object(refusal, str(request.get("tool", request["type"]))[:100])
             return Frame({"isError": True}, json.dumps(error).encode())
 
-    async def _open_wire(self) -> "_Wire":
-        if (wire := self._wire) and not wire.has_ended:
-            return wire
+    async def _open_channel(self) -> "_Channel":
+        if (channel := self._channel) and not channel.has_ended:
+            return channel
         async with self._connecting:
-            while not self._wire or self._wire.has_ended:
+            while not self._channel or self._channel.has_ended:
                 # Shielded, or a cancelled call would leave the connector's answer unread.
                 with anyio.CancelScope(shield=True):
                     connection = await self._connect()
-                    self._wire = _Wire(*await asyncio.open_connection(sock=connection))
-            return self._wire
+                    self._channel = _Channel(*await asyncio.open_connection(sock=connection))
+            return self._channel
 
 
 class _NotTaken(Exception):
     """The broker did nothing with the request, since it had gone or was leaving."""
 
 
-class _Wire:
+class _Channel:
+    """One socket to one broker, which routes each reply to the call that waits for it."""
+
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._writer = writer
         self._inboxes: dict[int, asyncio.Queue[Frame | Exception]] = {}
@@ -100,7 +102,8 @@ class _Wire:
                 if inbox := self._inboxes.get(frame.head.get("id", -1)):
                     inbox.put_nowait(frame)
         except (EOFError, OSError, BadFrame) as error:
-            # A reset means that the broker died with bytes unread: of one request, if only one.
+            # A reset means that the broker died with bytes unread. If only one request is
+            # waiting, those bytes were its own, so it is safe to send again.
             unread = isinstance(error, ConnectionResetError) and len(self._inboxes) == 1
         finally:
             self._writer.close()

@@ -39,12 +39,12 @@ async def serve_http(
         allowed_hosts=names,
         allowed_origins=[f"{scheme}://{name}" for name in names for scheme in ("http", "https")],
     )
-    # Without sessions there is nothing of one caller's here for another to take over.
+    # Stateless, so that there is no session which another caller could take over.
     mcp = App(broker, lambda context: _token(context.request)).server.streamable_http_app(
         stateless_http=True, transport_security=security, max_request_body_size=MAX_REQUEST_BYTES
     )
     config = uvicorn.Config(
-        _Door(mcp, broker, security),
+        _RequestChecks(mcp, broker, security),
         interface="asgi3",
         http=MeteredConnection,
         ws="none",
@@ -61,7 +61,8 @@ async def serve_http(
     # Connections inherit these. Without them, the kernel would hold megabytes for each.
     for option in (socket.SO_RCVBUF, socket.SO_SNDBUF):
         listener.setsockopt(socket.SOL_SOCKET, option, _KERNEL_BUFFER_BYTES)
-    AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]  # It cuts calls off.
+    # That drain would cut off the calls that are under way at shutdown.
+    AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
     fields = {"port": listener.getsockname()[1], "confinement": confine()}
     log.info("listening", extra={"fields": fields})
     await _Server(config).serve([listener])
@@ -73,7 +74,9 @@ class _Server(uvicorn.Server):
         self.should_exit = True
 
 
-class _Door:
+class _RequestChecks:
+    """Checks Host, Origin and token before the SDK sees a request, and logs the outcome."""
+
     def __init__(
         self, mcp: ASGIApp, broker: BrokerConnection, security: TransportSecuritySettings
     ) -> None:
@@ -85,7 +88,7 @@ class _Door:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._mcp(scope, receive, send)
-        # A probe names the server by its address, and learns nothing but yes or no.
+        # Health probes skip the checks: they use an IP address as Host, and learn only a status.
         if scope["path"] == "/healthz":
             return await JSONResponse({"status": "ok"})(scope, receive, send)
         if scope["path"] == "/readyz":

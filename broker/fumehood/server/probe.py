@@ -45,8 +45,5 @@ def works(attempt: Callable[[], object]) -> bool:
 if __name__ == "__main__":
     tries = attempts(sys.argv[1], sys.argv[2], int(sys.argv[3]))
     mechanisms = [] if sys.argv[4:] == ["unconfined"] else confine()
-    print(
-        json.dumps(
-            {"mechanisms": mechanisms, "worked": {name: works(t) for name, t in tries.items()}}
-        )
-    )
+    worked = {name: works(attempt) for name, attempt in tries.items()}
+    print(json.dumps({"mechanisms": mechanisms, "worked": worked}))

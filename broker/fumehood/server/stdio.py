@@ -24,7 +24,7 @@ from fumehood.server.broker_connection import BrokerConnection
 MAX_LINE_BYTES: Final = 16 * 1024 * 1024
 _MAX_BACKLOG: Final = 256
 _READS_AT_ONCE: Final = 4
-_EDGE: Final = 256
+_EDGE_BYTES: Final = 256
 # The request's own id comes before any inner object, or after them all.
 _ID: Final = rb'"id"\s*:\s*(-?[1-9]\d{0,17}|0|"[\w-]*")'
 _ID_FIRST: Final = re.compile(rb"\s*\{[^{\[]*?" + _ID + rb"\s*[,}]")
@@ -34,10 +34,10 @@ _ID_LAST: Final = re.compile(_ID + rb"(?:\s*,[^}\]]*)?\s*\}\s*$")
 async def serve_stdio(broker: BrokerConnection, confine: Callable[[], object]) -> None:
     server = App(broker).server
     options = server.create_initialization_options(NotificationOptions(tools_changed=True))
-    wire = _Wire(broker, await _standard_input())
-    server.middleware.insert(0, wire.keep_pace)
+    streams = _Streams(broker, await _standard_input())
+    server.middleware.insert(0, streams.keep_pace)
     confine()
-    await server.run(wire, wire, options)
+    await server.run(streams, streams, options)
 
 
 async def _standard_input() -> asyncio.StreamReader:
@@ -52,7 +52,7 @@ async def _standard_input() -> asyncio.StreamReader:
     return reader
 
 
-class _Wire:
+class _Streams:
     """Both of the streams that the SDK's server runs on."""
 
     def __init__(self, broker: BrokerConnection, lines: asyncio.StreamReader) -> None:
@@ -61,7 +61,7 @@ class _Wire:
         self._writing = asyncio.Lock()
         self._reads = asyncio.Semaphore(_READS_AT_ONCE)
         self._backlog = asyncio.Semaphore(_MAX_BACKLOG)
-        # The wire is taken away from descriptor 1, so that no stray print can reach it.
+        # Replies go to a copy of descriptor 1. A stray print goes to standard error instead.
         self._output = os.dup(1)
         os.dup2(2, 1)
         os.set_blocking(self._output, False)
@@ -76,7 +76,7 @@ class _Wire:
 
     async def receive(self) -> SessionMessage:
         while True:
-            # A host that reads no replies has no more requests read.
+            # Stop reading requests while the host is not reading replies.
             await _wait_until_free(self._backlog)
             line, size = await self._read_line()
             if size > MAX_LINE_BYTES:
@@ -116,7 +116,7 @@ class _Wire:
                 return ends + rest, size + len(rest)
             except asyncio.LimitOverrunError as overrun:
                 part = ends + await self._lines.readexactly(overrun.consumed)
-                ends, size = part[:_EDGE] + part[-_EDGE:], size + overrun.consumed
+                ends, size = part[:_EDGE_BYTES] + part[-_EDGE_BYTES:], size + overrun.consumed
             except (EOFError, ConnectionError):
                 raise anyio.EndOfStream from None
 
@@ -134,7 +134,7 @@ class _Wire:
 
     async def _refuse(self, line: bytes, notice: dict[str, Any]) -> None:
         error = json.loads((await self._broker.ask({"type": "malformed", **notice})).body)
-        found = _ID_FIRST.match(line[:_EDGE]) or _ID_LAST.search(line[-_EDGE:])
+        found = _ID_FIRST.match(line[:_EDGE_BYTES]) or _ID_LAST.search(line[-_EDGE_BYTES:])
         fault = {"code": types.INVALID_REQUEST, "message": error["message"], "data": error}
         reply = {"jsonrpc": "2.0", "id": json.loads(found[1]) if found else None, "error": fault}
         await self._write(json.dumps(reply))
@@ -151,7 +151,7 @@ def _parse(line: bytes) -> types.JSONRPCMessage | None:
         message = types.jsonrpc_message_adapter.validate_json(line, by_name=False)
     except ValueError:
         return None
-    # A request whose id is of no use passes for a notification.
+    # The SDK takes a request with an invalid id for a notification, and would not answer it.
     if isinstance(message, types.JSONRPCNotification):
         return message if message.method.startswith("notifications/") else None
     return message

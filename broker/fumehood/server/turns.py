@@ -17,7 +17,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from fumehood.server.app import may_bring_image
 
-CONNECTION: Final = "fumehood.broker.connection"
+CONNECTION: Final = "fumehood.connection"
 """The key of a request's `MeteredConnection` in its state."""
 READ_TURNS: Final = 12
 BODY_TURNS: Final = 8
@@ -39,7 +39,7 @@ class MeteredConnection(H11Protocol):
     def data_received(self, data: bytes) -> None:
         self._received += len(data)
         super().data_received(data)
-        # Uvicorn reads on for each request that it takes up, so pipelined ones would pile up.
+        # Uvicorn resumes reading whenever it starts a request, so pipelined ones would pile up.
         if len(self.conn.trailing_data[0]) > _SMALL_BYTES:
             self.transport.abort()
 
@@ -54,7 +54,7 @@ class MeteredConnection(H11Protocol):
 
 
 class Turns:
-    """One caller gets at most half of them."""
+    """A fixed number of turns, of which one caller can hold at most half."""
 
     def __init__(self, count: int) -> None:
         self._all = asyncio.Semaphore(count)
@@ -74,21 +74,23 @@ class Turns:
 
     async def _drop_if_slow(self, caller: str, connection: MeteredConnection) -> None:
         now = asyncio.get_running_loop().time
-        mark, since = connection.position, now()
+        last_position, since = connection.position, now()
         while not connection.transport.is_closing() or connection.flow.write_paused:
             await asyncio.sleep(_PACE_SECONDS / 8)
-            has_moved = abs(connection.position - mark) >= _PACE_BYTES
+            has_moved = abs(connection.position - last_position) >= _PACE_BYTES
             if has_moved or not connection.is_waiting_for_client:
-                mark, since = connection.position, now()
-            elif now() - since > _PACE_SECONDS and self._has_none_for(caller):
+                last_position, since = connection.position, now()
+            elif now() - since > _PACE_SECONDS and self._is_full_for(caller):
                 return connection.transport.abort()
         return None
 
-    def _has_none_for(self, caller: str) -> bool:
+    def _is_full_for(self, caller: str) -> bool:
         return self._all.locked() or self._shares[caller].locked()
 
 
 class Admission:
+    """Decides which kind of turn a request needs, if any, and makes it wait for one."""
+
     def __init__(self) -> None:
         self._reads = Turns(READ_TURNS)
         self._bodies = Turns(BODY_TURNS)
@@ -129,5 +131,5 @@ class Admission:
             untrusted: dict[str, Any] = json.loads(untrusted_start)
             is_read = may_bring_image(untrusted.get("method"), untrusted.get("params"))
         except (ValueError, RecursionError, AttributeError):
-            is_read = True  # In case the SDK makes more of it.
+            is_read = True  # The SDK might still parse it as a read.
         return self._reads if is_read else None

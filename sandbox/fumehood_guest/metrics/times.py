@@ -1,6 +1,5 @@
 """Reads and writes times. Inside the package a time is whole seconds since 1970."""
 
-import re
 import time
 from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime
@@ -8,12 +7,12 @@ from functools import lru_cache
 from operator import add, itemgetter
 from typing import Final
 
+from fumehood_common.durations import SECONDS_IN, read_amount
 from fumehood_common.refusal import ErrorCode, Refusal
 
-DAY: Final = 86_400
+DAY: Final = SECONDS_IN["d"]
 END_OF_TIME: Final = 7_258_118_400  # The year 2200.
-INVALID: Final = -DAY  # Stays negative when minutes are added, which None would not survive.
-_UNITS: Final = {"m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
+INVALID: Final = -DAY  # Not None, since minutes are added to it. It stays negative.
 _SECONDS: Final = {f"{m:02}:{s:02}": m * 60 + s for m in range(60) for s in range(60)}
 
 
@@ -32,7 +31,7 @@ def from_text(text: str, layout: str | None = None) -> int:
 
 
 def from_epoch(number: str | float) -> int:
-    """Reads seconds, or their thousandths, millionths or billionths: only one gives a near year."""
+    """Reads seconds, or milli-, micro- or nanoseconds: the first that gives a year before 2200."""
     value = float(number)
     scaled = (value / scale for scale in (1, 1e3, 1e6, 1e9))
     return next((int(seconds) for seconds in scaled if 0 <= seconds < END_OF_TIME), INVALID)
@@ -58,12 +57,12 @@ def period(since: str | None, until: str | None) -> tuple[int | None, int | None
     return start, end
 
 
-def _bound(field: str, text: str | None, into_day: int) -> int | None:
+def _bound(field: str, text: str | None, added_to_date: int) -> int | None:
     if not (text := (text or "").strip()):
         return None
-    if ago := re.fullmatch(r"([0-9]{1,6}) ?([mhdw])", text):
-        # Whole minutes, so that a repeated question finds its earlier count.
-        return max(0, int(time.time()) // 60 * 60 - int(ago[1]) * _UNITS[ago[2]])
+    if (age := read_amount(text, r"([0-9]{1,6}) ?([mhdw])")) is not None:
+        # Rounded to a minute, so that a repeated call can reuse the cached count.
+        return max(0, int(time.time()) // 60 * 60 - int(age))
     if (seconds := from_text(text)) < 0:
         raise Refusal(
             ErrorCode.INVALID_ARGUMENTS,
@@ -75,4 +74,4 @@ def _bound(field: str, text: str | None, into_day: int) -> int | None:
         date.fromisoformat(text)
     except ValueError:
         return seconds
-    return seconds + into_day
+    return seconds + added_to_date

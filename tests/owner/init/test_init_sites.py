@@ -202,7 +202,7 @@ def test_policy_may_lie_outside_the_site(repository):
 def test_documented_generator_needs_only_its_file(repository, tmp_path, monkeypatch):
     page = (REPOSITORY / "docs/generators.md").read_text("utf-8")
     (tmp_path / "quill.toml").write_text(page.rpartition("```toml")[2].partition("```")[0])
-    monkeypatch.setattr("fumehood.owner.init.generator._DIRECTORY", tmp_path)
+    monkeypatch.setattr("fumehood.owner.init.generator.GENERATORS", tmp_path)
     build = repository({}, "quill.toml", "content/posts/a.md").proposed()["builds"]["preview"]
     assert (build["inputs"], build["output"]) == (["content", "quill.toml"], "dist")
 

@@ -13,6 +13,7 @@ class Lines:
     def __init__(self, text: str) -> None:
         self._text = text.split("\n")
         self._numbers: dict[tuple[str, ...], int] = {}
+        # A statement grows line by line until it parses below the header of its table.
         header, start = "", 0
         for end, line in enumerate(self._text, 1):
             if end - start > 1 and not re.search(r"[\]}]|'''|\"\"\"", line):

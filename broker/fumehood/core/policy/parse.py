@@ -56,7 +56,7 @@ def read_policy(file: Path) -> bytes:
 
 
 def policy_text(source: bytes) -> str:
-    # Only a byte order mark is believed: a guessed encoding could bend a deny pattern.
+    # No legacy encoding is guessed, since a wrong guess could change what a deny pattern matches.
     text = source.decode(json.detect_encoding(source), errors="replace")
     return re.sub(r"\r\n?", "\n", text)
 
@@ -87,7 +87,7 @@ def mistake_at(key: Key, lines: Lines, message: str) -> Mistake:
 
 
 def _mistake(error: ErrorDetails, lines: Lines) -> Mistake:
-    # Pydantic adds the branch of a union, and "[key]", to the place.
+    # Pydantic puts the branch of a union, and "[key]", into the location. Neither is a key.
     key = [part for part in error["loc"] if not re.search(r"\[|^(str|bool)$", str(part))]
     if isinstance(cause := error.get("ctx", {}).get("error"), ValueError):
         return mistake_at(

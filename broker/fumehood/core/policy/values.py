@@ -7,16 +7,12 @@ from typing import Annotated, Final, NamedTuple
 from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
 
 from fumehood.core.policy.patterns import compile_deny
+from fumehood_common.durations import SECONDS_IN, read_amount
 from fumehood_common.paths import normalize
 
 _SECONDS: Final = {
-    name: seconds
-    for seconds, names in (
-        (1, "s sec second seconds"),
-        (60, "m min minute minutes"),
-        (3600, "h hour hours"),
-    )
-    for name in names.split()
+    name: SECONDS_IN[name[0]]
+    for name in "s sec second seconds m min minute minutes h hour hours".split()  # noqa: SIM905
 }
 _BYTES: Final = {
     **{f"{prefix}ib": 1024**power for power, prefix in enumerate("kmg", 1)},
@@ -35,10 +31,10 @@ class Rate(NamedTuple):
 
 
 def _quantity(value: object, units: Mapping[str, int], example: str) -> float:
-    found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) *([a-z]+)", str(value).strip().lower())
-    if not found or found[2] not in units or not float(found[1]):
+    amount = read_amount(str(value).strip().lower(), r"(\d{1,9}(?:\.\d+)?) *([a-z]+)", units)
+    if not amount:
         raise ValueError(f"write a number above 0 and its unit in quotes, such as {example}")
-    return float(found[1]) * units[found[2]]
+    return amount
 
 
 def _rate(value: object) -> Rate:

@@ -1,1 +1,1 @@
-"""What a project keeps between calls: one SQLite file, and an archive for each build."""
+"""What a project keeps between calls: one SQLite file, and an archive for each run."""

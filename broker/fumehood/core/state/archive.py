@@ -1,4 +1,4 @@
-"""One build's log and output, in a SQLite file that is read by name and never unpacked."""
+"""One run's log and output, in a SQLite file that is read by name and never unpacked."""
 
 import hashlib
 import sqlite3
@@ -35,12 +35,17 @@ class Entry(NamedTuple):
     """None for a directory, and for a file that was not kept."""
 
 
+def partial_file(archive: Path) -> Path:
+    """Where an archive lies while it is being written."""
+    return archive.with_suffix(".partial")
+
+
 class ArchiveWriter:
     """Its methods block, and may run in any thread, one at a time."""
 
     def __init__(self, file: Path, log: bytes) -> None:
         self._file = file
-        self._partial = file.with_suffix(".partial")
+        self._partial = partial_file(file)
         self._directories = {""}
         self._database = sqlite3.connect(self._partial, check_same_thread=False)
         self._log = log
@@ -85,7 +90,7 @@ class Archive:
         return Entry(*rows[0]) if rows else None
 
     def open(self, entry: Entry) -> AbstractContextManager[Bytes]:
-        """So that a page of a large file can be read without the rest."""
+        """Gives a blob that can be sliced, so that a page of a large file is read alone."""
         return self._blob("entries", "data", entry.row)
 
     def get(self, path: str) -> OutputFile | None:
@@ -107,7 +112,7 @@ class Archive:
             closing(sqlite3.connect(self._uri, uri=True)) as database,
             database.blobopen(table, column, row, readonly=True) as blob,
         ):
-            yield cast(Bytes, blob)  # Its stub has a slice giving an int.
+            yield cast(Bytes, blob)  # The type stub wrongly says that a slice is an int.
 
     def _query(self, query: str, *values: object) -> list[Any]:
         with closing(sqlite3.connect(self._uri, uri=True)) as database:

@@ -1,4 +1,4 @@
-"""Token buckets, one for each caller and tool."""
+"""Rate limits: a token bucket for each caller and tool."""
 
 from fumehood.core.policy.values import Rate
 from fumehood.core.state.database import Database

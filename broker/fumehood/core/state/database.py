@@ -61,7 +61,8 @@ class Database(sqlite3.Connection):
     def transaction(self, durable: bool = False) -> Generator[None]:
         """Any commit survives a killed process; a durable one survives a power cut too.
 
-        A durable one is also known to lie in the files that the next process will open.
+        A durable one also raises StateReplaced if the state file was removed or replaced, since
+        the next process would not find the commit.
         """
         if self.is_abandoned or (durable and not self.is_in_place()):
             raise StateReplaced
@@ -88,7 +89,7 @@ class Database(sqlite3.Connection):
         """Nothing is written after this."""
         if not self.is_abandoned:
             self.is_abandoned = True
-            # The log's commits belong to the old file, and must not be read as the new one's.
+            # Empty the write-ahead log, or its commits could be applied to a new state file.
             with suppress(sqlite3.Error):
                 self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             self.execute("PRAGMA query_only = ON")
@@ -97,7 +98,7 @@ class Database(sqlite3.Connection):
 def open_database(project: Project) -> Database:
     project.make_directory()
     path = str(project.database)
-    # Looked at before it is opened, so that a replacement in between is noticed later.
+    # Identified before it is opened, so that a replacement in between is noticed later.
     identity = identity_of(path) or _make_file(project)
     database = sqlite3.connect(path, timeout=10, isolation_level=None, factory=Database)
     try:
@@ -122,8 +123,10 @@ def open_database(project: Project) -> Database:
 def _make_file(project: Project) -> FileIdentity | None:
     with opened_directory(project.state_root) as root:
         fcntl.flock(root, fcntl.LOCK_EX)
-        if not project.database.exists():  # Closing the file would drop this process's locks on it.
-            # A broker may still have those of a removed file open, and SQLite would share them.
+        # An existing file is not opened here: closing it would drop SQLite's locks on it.
+        if not project.database.exists():
+            # A broker may still hold the side files of a removed state file. SQLite would
+            # share them with the new one.
             for end in _SIDE_FILES:
                 with suppress(FileNotFoundError):
                     os.unlink(f"{project.database}{end}")

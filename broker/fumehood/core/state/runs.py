@@ -1,4 +1,4 @@
-"""The results of builds, and which of them still have their archive."""
+"""The results of runs, and which of them still have their archive."""
 
 import json
 from collections import Counter
@@ -30,7 +30,7 @@ class RunStore:
         self._archives = archives
 
     def add(self, caller: str, exposure: str, result: BuildResult) -> None:
-        """Stored as interrupted until it has ended, which is the truth after a crash."""
+        """A run is stored as interrupted until it ends, so the record is true after a crash."""
         reason = "The broker stopped during this build. Build again."
         unfinished = result.model_copy(update={"status": "interrupted", "reason": reason})
         self._database.execute(
@@ -39,9 +39,11 @@ class RunStore:
         )
 
     def finish(self, exposure: str, result: BuildResult, refusal: Refusal | None = None) -> None:
-        why_not = refusal and json.dumps([refusal.code, refusal.message, refusal.hint])
+        stored_refusal = refusal and json.dumps([refusal.code, refusal.message, refusal.hint])
         query = "UPDATE runs SET exposure = ?, refusal = ?, result = ? WHERE id = ?"
-        self._database.execute(query, (exposure, why_not, result.model_dump_json(), result.id))
+        self._database.execute(
+            query, (exposure, stored_refusal, result.model_dump_json(), result.id)
+        )
 
     def archive_file(self, run_id: str) -> Path:
         return self._archives / f"{run_id}.sqlite"
@@ -56,6 +58,7 @@ class RunStore:
         return self._select("ORDER BY number DESC")
 
     def prune(self, count: int, size: int) -> None:
+        """Keeps the newest archives: `count` for each caller, and `size` bytes in all."""
         kept: Counter[str] = Counter()
         for run_id, caller, archive_bytes in self._archived():
             kept[caller] += 1
@@ -86,12 +89,12 @@ class RunStore:
 
     def _select(self, clause: str, *values: object) -> Iterator[StoredRun]:
         query = f"SELECT id, caller, exposure, archive_bytes, refusal, result FROM runs {clause}"
-        for run_id, caller, exposure, size, why_not, result in self._database.execute(
+        for run_id, caller, exposure, size, stored_refusal, result in self._database.execute(
             query, values
         ):
             file = self.archive_file(run_id)
             archive = Archive(file) if size and file.exists() else None
-            refusal = _refusal_from(why_not) if why_not else None
+            refusal = _refusal_from(stored_refusal) if stored_refusal else None
             yield StoredRun(
                 caller, exposure, BuildResult.model_validate_json(result), archive, refusal
             )

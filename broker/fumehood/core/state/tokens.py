@@ -32,7 +32,7 @@ class TokenStore:
             raise OwnerError(f"There is no token named {name}.")
 
     def names(self) -> dict[str, float]:
-        """With the time at which each was made."""
+        """Each token's name, with the time at which it was made."""
         return dict(self._database.execute("SELECT name, time FROM tokens ORDER BY name"))
 
     def caller_of(self, untrusted_token: object) -> str | None:

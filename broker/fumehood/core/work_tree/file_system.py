@@ -56,7 +56,7 @@ def _exchange_atomically(directory: int, one: str, other: str) -> bool:
 
 
 def _is_on_network(descriptor: int) -> bool:
-    """There a lease is the server's to grant, so a refusal says nothing about writers."""
+    """On a network file system, a lease may be refused although nobody is writing."""
     for mount in psutil.disk_partitions(all=True):
         if mount.fstype.startswith(_NETWORK_FILE_SYSTEMS):
             with suppress(OSError):

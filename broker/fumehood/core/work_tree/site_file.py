@@ -1,4 +1,4 @@
-"""The only code that changes the site: it writes or removes one draft's file."""
+"""Writes or removes one draft's file in the site."""
 
 import errno
 import hashlib
@@ -17,7 +17,8 @@ from fumehood.core.work_tree.file_system import exchange, is_open_for_writing
 from fumehood_common.paths import is_within, nfc
 
 _READ: Final = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-# Time for a program that found a file just before it lost its name to open it, or to write.
+# A program may have looked the file up just before it was moved aside. This gives it time to open
+# the file or write to it, so that the check which follows notices.
 _LATE_WRITER_SECONDS: Final = 0.05
 _ASIDE: Final = ".fumehood-aside"
 
@@ -100,7 +101,7 @@ class SiteFile:
         return self._prefix + "-".join(sha256s) + _ASIDE
 
     def _recover(self, directory: int) -> None:
-        """Clears away what a crash left, but for a file that holds the owner's changes."""
+        """Removes what a crash left behind, except a file that holds the owner's changes."""
         self._unlink_partial(directory)
         # A name with ~ is from an exchange that broke off, and must go before another can start.
         for name in sorted(os.listdir(directory), reverse=True):
@@ -136,7 +137,7 @@ class SiteFile:
         return self._keep(directory, aside)
 
     def _put_back(self, directory: int, aside: str) -> str | None:
-        """Returns the name that it gets instead, if another file has taken its own."""
+        """If another file has taken its name, it is kept under a new one, which is returned."""
         here = {"src_dir_fd": directory, "dst_dir_fd": directory}
         try:
             os.link(aside, self._name, follow_symlinks=False, **here)
@@ -159,9 +160,8 @@ class SiteFile:
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
         with open(os.open(self.partial, flags, 0o644, dir_fd=directory), "wb") as file:
             with suppress(FileNotFoundError):
-                os.chmod(
-                    file.fileno(), stat.S_IMODE(os.lstat(self._name, dir_fd=directory).st_mode)
-                )
+                old_mode = os.lstat(self._name, dir_fd=directory).st_mode
+                os.chmod(file.fileno(), stat.S_IMODE(old_mode))
             _give_to_owner_of(directory, self.partial)
             file.write(content)
             file.flush()

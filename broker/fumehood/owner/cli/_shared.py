@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from fumehood.core.project import OwnerError, Project
+from fumehood.core.project import Project
 from fumehood.core.state.database import Database, open_database
 from fumehood.owner.terminal import safe, say
 
 if TYPE_CHECKING:
     from fumehood.owner.policy_review.finding import Finding
 
+LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 _RANK_COLORS = {"error": "red", "danger": "red", "warning": "yellow"}
 
 with_project = click.option(
@@ -27,15 +28,15 @@ with_project = click.option(
     help="The policy file.",
 )
 with_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+with_host_network = click.option(
+    "--host-network", is_flag=True, help="For engines whose containers have no network."
+)
 
 
 @contextmanager
 def state_of(project: Project) -> Generator[Database]:
     if not project.policy_file.exists() and not project.database.exists():
-        raise OwnerError(
-            f"There is no {project.policy_file}. Name the policy with --policy, "
-            "or write one with `fumehood init`."
-        )
+        raise project.no_policy_error()
     with closing(open_database(project)) as database:
         yield database
 

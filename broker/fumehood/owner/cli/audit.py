@@ -1,5 +1,4 @@
 import json
-import re
 import sys
 import time
 from contextlib import suppress
@@ -12,8 +11,7 @@ from fumehood.core.project import OwnerError, Project
 from fumehood.core.state.audit import COUNTED, OWNER, AuditLog, Record, time_text
 from fumehood.owner.cli._shared import state_of, with_json, with_project
 from fumehood.owner.terminal import cell_text, print_json, print_table, safe, say
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+from fumehood_common.durations import read_amount
 
 
 @click.group("audit")
@@ -25,8 +23,8 @@ def _moment(_context: object, _option: object, text: str | None) -> str | None:
     if text is None:
         return None
     try:
-        if ago := re.fullmatch(r"(\d+)([smhd])", text):
-            moment = datetime.now(UTC) - timedelta(seconds=int(ago[1]) * _SECONDS[ago[2]])
+        if (age := read_amount(text, r"(\d+)([smhd])")) is not None:
+            moment = datetime.now(UTC) - timedelta(seconds=age)
         else:
             moment = datetime.fromisoformat(text)
         moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)

@@ -6,11 +6,11 @@ from urllib.parse import urlsplit
 import click
 
 from fumehood.core.project import OwnerError, Project
-from fumehood.owner.cli._shared import with_project
+from fumehood.owner.cli._shared import LOOPBACK_HOSTS, with_project
 from fumehood.owner.connect.config_file import ConfigFile
 from fumehood.owner.connect.entry import compose_entry, entry_name, http_entry, local_entry
+from fumehood.owner.connect.hosts import HOSTS, TOKEN_VARIABLE, Host
 from fumehood.owner.connect.rules import OffLimits
-from fumehood.owner.connect.table import HOSTS, TOKEN_VARIABLE, Host
 from fumehood.owner.terminal import safe
 
 
@@ -51,10 +51,10 @@ def command(
         entry = compose_entry(host, compose) if compose else local_entry(host, project)
     file = ConfigFile(host, project.policy_file.parent)
     servers = {}
-    with suppress(ValueError, OSError):  # Only --write needs the file to be sound.
+    with suppress(ValueError, OSError):  # A broken file matters only with --write.
         servers = file.servers()
     name = entry_name(host, project, entry, servers)
-    click.echo(file.alone(name, entry), nl=False)
+    click.echo(file.text_with_only(name, entry), nl=False)
     if not write:
         _advise(f"\nThis belongs in {file.path}; --write adds it.")
     else:
@@ -77,7 +77,7 @@ def _advise(text: str) -> None:
 def _advise_on_token(host: Host, url: str) -> None:
     how = "enter it when asked" if host.token_prompt else f"set {TOKEN_VARIABLE} to it"
     _advise(f"Make a token with `fumehood token add NAME`, and {how} as {host.title} starts.")
-    if url.startswith("http:") and urlsplit(url).hostname not in ("localhost", "127.0.0.1", "::1"):
+    if url.startswith("http:") and urlsplit(url).hostname not in LOOPBACK_HOSTS:
         _advise("Warning: without https, the token crosses the network unencrypted.")
 
 

@@ -2,12 +2,13 @@ import click
 
 from fumehood.core.bundle import GUEST_IMAGE
 from fumehood.owner.cli._images import get_images
+from fumehood.owner.cli._shared import with_host_network
 from fumehood.owner.doctor.demo import run_demo
 from fumehood.owner.terminal import safe
 
 
 @click.command("demo")
-@click.option("--host-network", is_flag=True, help="For engines whose containers have no network.")
+@with_host_network
 def command(host_network: bool) -> None:
     """Watch an agent work on the example site, through real MCP.
 

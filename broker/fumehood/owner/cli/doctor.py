@@ -8,7 +8,7 @@ from fumehood.core.project import Project
 from fumehood.owner.cli._shared import with_json, with_project
 from fumehood.owner.doctor import installation
 from fumehood.owner.doctor.canaries import try_promises
-from fumehood.owner.doctor.check import Check
+from fumehood.owner.doctor.installation import Check
 from fumehood.owner.terminal import print_json, safe
 
 _COLORS: Final = {"ok": "green", "warning": "yellow", "failed": "red"}
@@ -41,7 +41,7 @@ def command(project: Project, as_json: bool) -> None:
     if on_cluster:
         fix = "See `kubectl logs deployment/fumehood` for what the cluster's canary found."
         found(Check("promises", "warning", "On a cluster, the broker tries them itself.", fix))
-    elif [check.status for check in engine[:2]] == ["ok", "ok"]:  # The engine, and the guest image.
+    elif installation.can_run_guests(engine):
         try_promises(project, grants.policy.sandbox.runtime if grants else None, found)
     else:
         found(Check("promises", "warning", "They cannot be tried without the engine and image."))

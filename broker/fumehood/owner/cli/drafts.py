@@ -1,7 +1,6 @@
 import sys
 from collections.abc import Generator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from typing import Any
 
 import click
@@ -11,7 +10,7 @@ from fumehood.core.state.drafts import Draft
 from fumehood.owner.cli._shared import state_of, with_json, with_project
 from fumehood.owner.drafts.decisions import Earlier, OwnerDrafts, require_yes
 from fumehood.owner.drafts.display import print_diff, print_lines
-from fumehood.owner.terminal import print_json, print_table, safe, say
+from fumehood.owner.terminal import print_json, print_table, safe, say, utc_text
 
 _GAPS_SHOWN = 10
 with_name = click.argument("name", metavar="LOCALE/SLUG")
@@ -40,17 +39,7 @@ def list_drafts(project: Project, as_json: bool, with_closed: bool) -> None:
     else:
         print_table(
             ("NAME", "REVISION", "STATE", "BUILT", "CODE", "TITLE"),
-            (
-                (
-                    d.name,
-                    d.revision,
-                    _state(d),
-                    built.get(d.name, "not yet"),
-                    bool(d.code_lines),
-                    d.title,
-                )
-                for d in drafts
-            ),
+            (_row(draft, built.get(draft.name, "not yet")) for draft in drafts),
         )
 
 
@@ -158,7 +147,7 @@ def _owner(project: Project) -> Generator[OwnerDrafts]:
 def _show(owner: OwnerDrafts, draft: Draft, earlier: Earlier | None) -> None:
     content = owner.store.content(draft)
     click.secho(safe(f"{draft.name}, revision {draft.revision}, {_state(draft)}"), bold=True)
-    click.echo(safe(f"{draft.path}, saved by {draft.caller} at {_time(draft)}"))
+    click.echo(safe(f"{draft.path}, saved by {draft.caller} at {utc_text(draft.time)}"))
     if draft.review_note:
         click.echo(f"The agent's note: {safe(draft.review_note)}")
     click.echo()
@@ -186,17 +175,17 @@ def _facts(draft: Draft) -> dict[str, Any]:
         "state": draft.state,
         "isEdit": bool(draft.is_edit),
         "caller": draft.caller,
-        "time": _time(draft),
+        "time": utc_text(draft.time),
         "codeLines": list(draft.code_lines),
         "reviewRequested": draft.review_note is not None,
         "note": draft.review_note or None,
     }
 
 
+def _row(draft: Draft, built: str) -> tuple[object, ...]:
+    return draft.name, draft.revision, _state(draft), built, bool(draft.code_lines), draft.title
+
+
 def _state(draft: Draft) -> str:
     asked = draft.is_open and draft.review_note is not None
     return draft.state + " edit" * bool(draft.is_edit) + ", ready for review" * asked
-
-
-def _time(draft: Draft) -> str:
-    return datetime.fromtimestamp(draft.time, UTC).isoformat(timespec="seconds")

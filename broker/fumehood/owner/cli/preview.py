@@ -10,7 +10,7 @@ from fumehood.core.project import OwnerError, Project
 from fumehood.core.state.runs import RunStore
 from fumehood.owner.cli._shared import state_of, with_project
 from fumehood.owner.preview.blocked import Blocked
-from fumehood.owner.preview.choice import built_drafts, choose_build, draft_on_page, mark_shown
+from fumehood.owner.preview.choice import built_drafts, choose_run, draft_on_page, mark_shown
 from fumehood.owner.preview.server import PreviewServer
 from fumehood.owner.preview.site import BuiltSite
 from fumehood.owner.terminal import safe, say
@@ -41,7 +41,7 @@ def command(
     fumehood preview --no-open --port 8000
     """
     with state_of(project) as database:
-        result, archive = choose_build(RunStore(database, project.archives), run_id)
+        result, archive = choose_run(RunStore(database, project.archives), run_id)
         site = BuiltSite(archive)
         try:
             server = PreviewServer((listen, port), site, scripts, Blocked(lambda s: say(safe(s))))

@@ -12,7 +12,13 @@ from fumehood.core.engine_record import record_engine, recorded_cluster
 from fumehood.core.project import OwnerError, Project, replace_file
 from fumehood.core.state.audit import AuditLog
 from fumehood.owner.cli._images import get_images
-from fumehood.owner.cli._shared import print_findings, state_of, with_project
+from fumehood.owner.cli._shared import (
+    LOOPBACK_HOSTS,
+    print_findings,
+    state_of,
+    with_host_network,
+    with_project,
+)
 from fumehood.owner.policy_review.check import worst_first
 from fumehood.owner.policy_review.kept_out import kept_out_of_builds
 from fumehood.owner.setup.prepare import Network, prepare
@@ -23,7 +29,7 @@ _INPUTS_IN_A_RECORD = 10
 
 @click.command("setup")
 @with_project
-@click.option("--host-network", is_flag=True, help="For engines whose containers have no network.")
+@with_host_network
 @click.option(
     "--ca-bundle",
     type=click.Path(exists=True, dir_okay=False, resolve_path=True),
@@ -104,7 +110,7 @@ def _store_webhook(project: Project, url: str) -> None:
         _ = parts.port
     except ValueError:
         raise OwnerError("The webhook's URL has a broken host or port.") from None
-    is_local = parts.hostname in ("localhost", "127.0.0.1", "::1")
+    is_local = parts.hostname in LOOPBACK_HOSTS
     if not parts.hostname or parts.scheme not in (("http", "https") if is_local else ("https",)):
         raise OwnerError("A webhook's URL must start with https://, or be on this machine.")
     replace_file(project.webhook, url.encode())

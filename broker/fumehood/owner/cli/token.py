@@ -1,12 +1,10 @@
-from datetime import UTC, datetime
-
 import click
 
 from fumehood.core.project import Project
 from fumehood.core.state.audit import AuditLog
 from fumehood.core.state.tokens import TokenStore
 from fumehood.owner.cli._shared import state_of, with_json, with_project
-from fumehood.owner.terminal import print_json, print_table, say
+from fumehood.owner.terminal import print_json, print_table, say, utc_text
 
 
 @click.group("token")
@@ -35,10 +33,7 @@ def add(project: Project, name: str) -> None:
 def list_tokens(project: Project, as_json: bool) -> None:
     """Show the tokens' names."""
     with state_of(project) as database:
-        rows = [
-            (name, datetime.fromtimestamp(time, UTC).isoformat(timespec="seconds"))
-            for name, time in TokenStore(database).names().items()
-        ]
+        rows = [(name, utc_text(time)) for name, time in TokenStore(database).names().items()]
     if as_json:
         print_json([{"name": name, "created": created} for name, created in rows])
     elif rows:

@@ -12,11 +12,11 @@ import tomlkit
 from fumehood.core.project import read_if_present, replace_file
 from fumehood.owner.connect import json_text
 from fumehood.owner.connect.entry import OWN_VARIABLES, TRANSPORT_KEYS, Entry
-from fumehood.owner.connect.table import Host
+from fumehood.owner.connect.hosts import Host
 
 
 class ConfigFile:
-    """Raises ValueError, having written nothing, if the file is not as the host would have it."""
+    """Raises ValueError, having written nothing, if the file is malformed or unsafe to edit."""
 
     def __init__(self, host: Host, site: Path) -> None:
         self.path = site / Path(host.file).expanduser()
@@ -27,13 +27,13 @@ class ConfigFile:
     def servers(self) -> dict[str, Any]:
         return dict(self._parse(self._read()[1]).get(self._host.servers_key, {}))
 
-    def alone(self, name: str, entry: Entry) -> str:
+    def text_with_only(self, name: str, entry: Entry) -> str:
         """The text of a file that holds nothing else."""
         return self._edited(self._empty(), name, entry)
 
     def add(self, name: str, entry: Entry) -> bool:
         """Returns whether the file had to change."""
-        mark, text = self._read()
+        byte_order_mark, text = self._read()
         if (edited := self._edited(text, name, entry)) == text:
             return False
         target = Path(os.path.realpath(self.path))
@@ -45,10 +45,10 @@ class ConfigFile:
         new = [path for path in (target, *target.parents) if not path.exists()]
         target.parent.mkdir(parents=True, exist_ok=True)
         is_private = before or self._host.is_user_wide
-        replace_file(target, (mark + edited).encode(), 0o600 if is_private else 0o666)
+        replace_file(target, (byte_order_mark + edited).encode(), 0o600 if is_private else 0o666)
         if before:
             target.chmod(stat.S_IMODE(before.st_mode))
-        if os.geteuid() == 0:  # As under Compose, where the file is for the site's owner.
+        if os.geteuid() == 0:  # Under Compose this runs as root, but the file is the owner's.
             owner = before or new[-1].parent.stat()
             for path in (target, *new):
                 os.chown(path, owner.st_uid, owner.st_gid)

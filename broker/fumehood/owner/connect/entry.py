@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from fumehood.core.project import OwnerError, Project
-from fumehood.owner.connect.table import Host
+from fumehood.owner.connect.hosts import Host
 
 Entry = dict[str, Any]
 TRANSPORT_KEYS: Final = frozenset(
@@ -18,17 +18,17 @@ _COMPOSE_VARIABLES: Final = ("DOCKER_HOST", "DOCKER_CONTEXT", "COMPOSE_PROJECT_N
 OWN_VARIABLES: Final = ("FUMEHOOD_STATE_DIR", *_COMPOSE_VARIABLES)
 
 
+def serve_arguments(project: Project) -> list[str]:
+    # Without -P, a directory named fumehood in the host's working directory would be run instead.
+    return ["-P", "-m", "fumehood", "serve", "--policy", str(project.policy_file)]
+
+
 def local_entry(host: Host, project: Project) -> Entry:
     if not project.policy_file.is_file():
-        raise OwnerError(
-            f"There is no {project.policy_file}. Name the policy with --policy, "
-            "or write one with `fumehood init`."
-        )
-    # Without -P, a directory named fumehood where the host starts would be run instead.
-    arguments = ["-P", "-m", "fumehood", "serve", "--policy", str(project.policy_file)]
-    is_moved = os.environ.get("FUMEHOOD_STATE_DIR")
-    env = {"FUMEHOOD_STATE_DIR": str(project.state_root)} if is_moved else {}
-    return _stdio(host, sys.executable, arguments, env)
+        raise project.no_policy_error()
+    has_own_state = os.environ.get("FUMEHOOD_STATE_DIR")
+    env = {"FUMEHOOD_STATE_DIR": str(project.state_root)} if has_own_state else {}
+    return _stdio(host, sys.executable, serve_arguments(project), env)
 
 
 def compose_entry(host: Host, file: Path) -> Entry:

@@ -10,15 +10,15 @@ _DECODER: Final = json.JSONDecoder()
 
 
 def parse(text: str) -> Any:
-    return json.loads(_plain(text))
+    return json.loads(_strict_json(text))
 
 
 def put(text: str, keys: list[str], value: Any, append: bool = False) -> str:
     """Sets the value under `keys`, or appends it to the list there."""
-    plain = _plain(text)
-    start, end = len(plain) - len(plain.lstrip()), len(plain.rstrip())
+    strict = _strict_json(text)
+    start, end = len(strict) - len(strict.lstrip()), len(strict.rstrip())
     for depth, key in enumerate(keys):
-        if not (span := _members(plain, start).get(key)):
+        if not (span := _members(strict, start).get(key)):
             value = [value] if append else value
             for inner in reversed(keys[depth + 1 :]):
                 value = {inner: value}
@@ -32,7 +32,7 @@ def put(text: str, keys: list[str], value: Any, append: bool = False) -> str:
 
 
 def _blank(pattern: str, text: str) -> str:
-    """Spaces take the place of what matches outside strings, so that positions stay."""
+    """Replaces each match outside a string by spaces, so that no position changes."""
     return re.sub(f"{_STRING}|{pattern}", lambda m: m[1] or re.sub(r"\S", " ", m[0]), text)
 
 
@@ -40,25 +40,25 @@ def _blank_comments(text: str) -> str:
     return _blank(r"//[^\r\n]*|/\*[\s\S]*?\*/", text)
 
 
-def _plain(text: str) -> str:
+def _strict_json(text: str) -> str:
     return _blank(r",(?=\s*[]}])", _blank_comments(text))
 
 
-def _members(plain: str, start: int) -> dict[str, tuple[int, int]]:
+def _members(strict: str, start: int) -> dict[str, tuple[int, int]]:
     def skip(position: int) -> int:
-        return found.end() if (found := _SEPARATORS.match(plain, position)) else position
+        return found.end() if (found := _SEPARATORS.match(strict, position)) else position
 
     members, end = {}, start + 1
-    while plain[skip(end)] != "}":
-        key, end = _DECODER.raw_decode(plain, skip(end))
+    while strict[skip(end)] != "}":
+        key, end = _DECODER.raw_decode(strict, skip(end))
         start = skip(end)
-        _, end = _DECODER.raw_decode(plain, start)
+        _, end = _DECODER.raw_decode(strict, start)
         members[key] = (start, end)
     return members
 
 
 def _insert(text: str, start: int, end: int, label: str, value: Any) -> str:
-    last = len(_plain(text)[: end - 1].rstrip())
+    last = len(_strict_json(text)[: end - 1].rstrip())
     needs_comma = last > start + 1 and "," not in _blank_comments(text)[last:end]
     after_comments = len(text[: end - 1].rstrip())
     newline, outer = _newline(text), _margin(text, start)

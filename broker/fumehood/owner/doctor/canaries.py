@@ -17,11 +17,11 @@ from mcp import Client
 
 from fumehood.core.bundle import GUEST_IMAGE
 from fumehood.core.project import Project
-from fumehood.owner.doctor.check import Check, passed_if
+from fumehood.owner.doctor.installation import Check, passed_if
 from fumehood.owner.doctor.scratch_project import mcp_client, scratch_project
 from fumehood_common.refusal import ErrorCode
 
-_LOOK: Final = """
+_INSPECT_BUILDER: Final = """
 import glob, json, os, socket, sys
 open("pages/page.txt", "a").write("changed")
 with socket.socket() as probe:
@@ -34,6 +34,7 @@ print(json.dumps({
     "files": sorted(glob.glob("**", recursive=True, include_hidden=True)),
 }))
 """
+# For each limit: a script that exceeds it, its policy keys, and a word of the expected reason.
 _LIMITS: Final[dict[str, tuple[str, dict[str, object], str]]] = {
     "time": ("sleep 60", {"timeout": "0.5s"}, "timeout"),
     "memory": ("python3 -c 'x = b\"x\" * 2**29'", {"memory": "128MiB"}, "memory"),
@@ -68,8 +69,8 @@ def _fill(marker: str, port: int, runtime: str | None, directory: Path) -> None:
         name: {"image": GUEST_IMAGE, "command": ["sh", "-c", script], **limits}
         for name, (script, limits, _) in _LIMITS.items()
     }
-    look = ["python3", "-c", _LOOK, str(port)]
-    builds["preview"] = {"image": GUEST_IMAGE, "command": look, "inputs": ["pages"]}
+    inspect = ["python3", "-c", _INSPECT_BUILDER, str(port)]
+    builds["preview"] = {"image": GUEST_IMAGE, "command": inspect, "inputs": ["pages"]}
     policy = {
         "files": {"read": ["pages"]},
         "builds": builds,
@@ -108,9 +109,11 @@ async def _checks(client: Client, site: Path, marker: str) -> AsyncIterator[Chec
     yield passed_if(
         inside["offline"], "S5 network", "it cannot reach a listener on this machine", _REPORT
     )
-    is_apart = inside["files"] == ["pages", "pages/page.txt"]
-    is_apart &= await anyio.Path(site / "pages/page.txt").read_text() == "readable"
-    yield passed_if(is_apart, "S5 copy", "it sees no secret, and its writes miss the site", _REPORT)
+    is_isolated = inside["files"] == ["pages", "pages/page.txt"]
+    is_isolated &= await anyio.Path(site / "pages/page.txt").read_text() == "readable"
+    yield passed_if(
+        is_isolated, "S5 copy", "it sees no secret, and its writes miss the site", _REPORT
+    )
 
     for name, (_, _, word) in _LIMITS.items():
         run = await call("trigger_build_preview", build=name, waitSeconds=50)
@@ -124,7 +127,6 @@ async def _checks(client: Client, site: Path, marker: str) -> AsyncIterator[Chec
 
     policy = anyio.Path(site / "policy.toml")
     await policy.write_text((await policy.read_text()).replace('["pages"]', '["."]'))
-    is_bound = (await call("read_file", path="outside.txt")).get(
-        "error"
-    ) == ErrorCode.POLICY_NOT_APPROVED
-    yield passed_if(is_bound, "S11 approval", "a widened policy grants nothing unapproved", _REPORT)
+    error = (await call("read_file", path="outside.txt")).get("error")
+    detail = "a widened policy grants nothing unapproved"
+    yield passed_if(error == ErrorCode.POLICY_NOT_APPROVED, "S11 approval", detail, _REPORT)

@@ -19,7 +19,7 @@ from fumehood.owner.doctor.scratch_project import mcp_client, scratch_project
 from fumehood_common.refusal import ErrorCode
 
 Show = Callable[[str, str, str], None]
-_LOOP: Final = 47
+_LOOP_CALLS: Final = 47
 _DRAFT: Final = """\
 ---
 title: "Çeker ocakta ilk gün"
@@ -58,13 +58,13 @@ class _Unexpected(Exception):
 async def _play(project: Project, show: Show) -> str | None:
     async with mcp_client(project) as client:
         try:
-            await _story(client, show)
+            await _call_tools(client, show)
         except _Unexpected as unexpected:
             return str(unexpected)
     return None
 
 
-async def _story(client: Client, show: Show) -> None:
+async def _call_tools(client: Client, show: Show) -> None:
     async def call(tool: str, expected: str | None = None, /, **arguments: Any) -> dict[str, Any]:
         result: dict[str, Any] = (await client.call_tool(tool, arguments)).structured_content
         if result.get("error") != expected:
@@ -108,9 +108,11 @@ async def _story(client: Client, show: Show) -> None:
     )
     show("get_pagespeed, get_log_summary", "ok", detail)
 
-    loop = [(await client.call_tool("get_post_list")).structured_content for _ in range(_LOOP)]
+    loop = [
+        (await client.call_tool("get_post_list")).structured_content for _ in range(_LOOP_CALLS)
+    ]
     refused = [result for result in loop if "error" in result]
     if not refused:
         raise _Unexpected("the loop was not cut off")
     detail = f"{len(refused)} of them refused; retry after {refused[-1]['retryAfterSeconds']} s"
-    show(f"get_post_list, {_LOOP} times in a loop", refused[-1]["error"], detail)
+    show(f"get_post_list, {_LOOP_CALLS} times in a loop", refused[-1]["error"], detail)

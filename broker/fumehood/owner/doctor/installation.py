@@ -10,7 +10,7 @@ import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
-from typing import Final
+from typing import Final, Literal, NamedTuple
 
 from fumehood.contract import event_loop
 from fumehood.core.approval import NotApproved, PolicyInForce, approved, load
@@ -23,48 +23,54 @@ from fumehood.core.policy.parse import InvalidPolicy
 from fumehood.core.project import OwnerError, Project
 from fumehood.core.state.audit import AuditLog
 from fumehood.core.state.database import open_database
-from fumehood.owner.doctor.check import Check, passed_if
 from fumehood.owner.policy_review.check import findings
 from fumehood_common.refusal import Refusal
 from fumehood_sandbox.engine import ImageMissing, SandboxError, StoredMissing
 
 _LOW_DISK_BYTES: Final = 256 * 2**20
+_APPROVE: Final = "Run `fumehood policy approve`."
+_SET_UP: Final = "Run `fumehood setup`."
 _START_ENGINE: Final = (
     "Start Docker, and see that `docker info` works for this user (on Linux, join the docker "
     "group). After a change of DOCKER_HOST or of context, run `fumehood setup`."
 )
 
 
+class Check(NamedTuple):
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+    fix: str | None = None
+
+
+def passed_if(condition: object, name: str, detail: str, fix: str) -> Check:
+    """`detail` states what is true if the check passes."""
+    if condition:
+        return Check(name, "ok", detail)
+    return Check(name, "failed", f"Not so: {detail}", fix)
+
+
 def check_policy(project: Project) -> tuple[Check, Grants | None]:
     try:
         grants = PolicyInForce(project, search=True).get()
     except InvalidPolicy as invalid:
-        detail = "; ".join(map(str, invalid.mistakes))
-        return Check(
-            "policy", "failed", detail, "Mend it, then run `fumehood policy approve`."
-        ), None
+        fix = "Mend it, then run `fumehood policy approve`."
+        return Check("policy", "failed", "; ".join(map(str, invalid.mistakes)), fix), None
     except NotApproved as unapproved:
-        return Check("policy", "failed", unapproved.why, "Run `fumehood policy approve`."), load(
-            project
-        )
+        return Check("policy", "failed", unapproved.why, _APPROVE), load(project)
     if (approval := approved(project)) and approval.grants.sha256 != grants.sha256:
         detail = (
             f"in force ({grants.sha256[:12]}), as an edit that grants no more than you approved"
         )
-        return Check("policy", "warning", detail, "Run `fumehood policy approve`."), grants
+        return Check("policy", "warning", detail, _APPROVE), grants
     return Check("policy", "ok", f"valid and approved ({grants.sha256[:12]})"), grants
 
 
 def review_policy(project: Project) -> list[Check]:
     return [
-        Check(
-            "policy",
-            "warning",
-            f"Line {found.line}: " * bool(found.line) + found.message,
-            found.fix,
-        )
-        for found in findings(project)
-        if found.rank != "note"
+        Check("policy", "warning", f"Line {f.line}: " * bool(f.line) + f.message, f.fix)
+        for f in findings(project)
+        if f.rank != "note"
     ]
 
 
@@ -79,9 +85,8 @@ def check_state(project: Project) -> Check:
         fix = f"Keep a copy of {project.database}, and find out who wrote to it."
         return Check("state", "failed", f"Audit record {broken.id} {broken.what}.", fix)
     if shutil.disk_usage(project.directory).free < _LOW_DISK_BYTES:
-        return Check(
-            "state", "warning", "Its disk is nearly full.", f"Make room for {project.directory}."
-        )
+        fix = f"Make room for {project.directory}."
+        return Check("state", "warning", "Its disk is nearly full.", fix)
     return Check("state", "ok", f"{count} audit records, hash chain whole")
 
 
@@ -91,6 +96,11 @@ def check_engine(project: Project, grants: Grants | None) -> list[Check]:
             return await _check_engine(containers, grants)
 
     return event_loop.run(check())
+
+
+def can_run_guests(engine_checks: list[Check]) -> bool:
+    """`check_engine` gives the engine's check first, and the guest image's second."""
+    return [check.status for check in engine_checks[:2]] == ["ok", "ok"]
 
 
 def check_confinement(project: Project) -> Check:
@@ -130,18 +140,13 @@ async def _check_engine(containers: Containers, grants: Grants | None) -> list[C
                 await engine.image_id(image_tag(image))
                 checks.append(Check("image", "ok", image_tag(image)))
             except ImageMissing:
-                checks.append(
-                    Check("image", "failed", f"{image} is missing.", "Run `fumehood setup`.")
-                )
+                checks.append(Check("image", "failed", f"{image} is missing.", _SET_UP))
         for name, build in builds.items():
-            if build.prepare and all(check.status == "ok" for check in checks):
+            if grants and build.prepare and all(check.status == "ok" for check in checks):
                 try:
-                    assert grants
                     await _require_prepared(containers, grants, name)
                 except Refusal as stale:
-                    checks.append(
-                        Check(f"build {name}", "failed", stale.message, "Run `fumehood setup`.")
-                    )
+                    checks.append(Check(f"build {name}", "failed", stale.message, _SET_UP))
     except SandboxError as error:
         return [Check("engine", "failed", str(error), _START_ENGINE)]
     return checks

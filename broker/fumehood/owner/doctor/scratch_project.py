@@ -13,6 +13,7 @@ from fumehood.core import approval
 from fumehood.core.engine_record import record_engine
 from fumehood.core.project import Project
 from fumehood.launch.launcher import stop_broker
+from fumehood.owner.connect.entry import serve_arguments
 
 
 @contextmanager
@@ -40,7 +41,7 @@ def scratch_project(
 def mcp_client(project: Project) -> Client:
     server = StdioServerParameters(
         command=sys.executable,
-        args=["-P", "-m", "fumehood", "serve", "--policy", str(project.policy_file)],
+        args=serve_arguments(project),
         env={"FUMEHOOD_STATE_DIR": str(project.state_root)},
     )
     return Client(server)

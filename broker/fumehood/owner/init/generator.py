@@ -1,13 +1,11 @@
 """What `generators/*.toml` may say about recognising and building a site."""
 
 import tomllib
-from typing import Any, Final
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
 from fumehood.core.bundle import GENERATORS
-
-_DIRECTORY: Final = GENERATORS
 
 
 class _Table(BaseModel):
@@ -68,10 +66,10 @@ class Generator(_Table):
 
 def generators() -> dict[str, Generator]:
     found = {}
-    for file in sorted(_DIRECTORY.glob("*.toml")):
+    for file in sorted(GENERATORS.glob("*.toml")):
         table = tomllib.loads(file.read_text("utf-8"))
         for name in table.pop("include", ()):
-            shared = tomllib.loads((_DIRECTORY / "shared" / f"{name}.toml").read_text("utf-8"))
+            shared = tomllib.loads((GENERATORS / "shared" / f"{name}.toml").read_text("utf-8"))
             table |= {key: [*values, *table.get(key, ())] for key, values in shared.items()}
         found[file.stem] = Generator.model_validate(table)
     return found

@@ -12,7 +12,8 @@ from fumehood.owner.init.repository import Repository
 from fumehood_common.paths import is_within, join
 
 _CODE: Final = re.compile(r"([a-z]{2,3})(?:[-_][A-Za-z]{2,4})?")
-# Languages, but in a blog more often topics. They count beside a surer one, or if configured.
+# These are language codes, but in a blog they more often name topics. One counts as a language
+# only if the site's configuration declares it, or if it lies beside an unambiguous one.
 _TOPICS: Final = ("as", "cs", "cv", "id", "it", "ml", "my", "ps", "sh", "so", "ts", "universal")
 _MANY_POSTS: Final = 10
 
@@ -25,14 +26,14 @@ def post_patterns(site: Repository, generator: Generator, content: str) -> dict[
     if len(homes) != 1:
         return {locale: f"{home}/{stem}{extension}" for locale, home in homes.items()}
     ((first, home),) = homes.items()
-    marks = Counter(posixpath.splitext(posixpath.splitext(post)[0])[1][1:] for post in posts)
-    marked = layout.languages(mark for mark in marks if _CODE.fullmatch(mark))
-    if marked and not marks[""] and first not in marked:
-        first = next(iter(marked))
-    locales = [first, *marked, *(layout.declared if generator.locale_suffixes else ())]
-    bare = first if marks[first] <= marks[""] else None
+    suffixes = Counter(posixpath.splitext(posixpath.splitext(post)[0])[1][1:] for post in posts)
+    suffixed = layout.languages(suffix for suffix in suffixes if _CODE.fullmatch(suffix))
+    if suffixed and not suffixes[""] and first not in suffixed:
+        first = next(iter(suffixed))
+    locales = [first, *suffixed, *(layout.declared if generator.locale_suffixes else ())]
+    unsuffixed = first if suffixes[first] <= suffixes[""] else None
     return {
-        locale: f"{home}/{stem}{'' if locale == bare else f'.{locale}'}{extension}"
+        locale: f"{home}/{stem}{'' if locale == unsuffixed else f'.{locale}'}{extension}"
         for locale in locales
     }
 
@@ -82,7 +83,7 @@ class _Layout:
         if not homes or (outside and shared not in homes.values()):
             homes = {"default" if self._default in homes else self._default: shared} | homes
         ordered = sorted(homes, key=lambda locale: locale != self._default)
-        # A policy gives no two locales the same place.
+        # A policy may not give two locales the same directory, so the first one keeps it.
         first_in = {homes[locale]: locale for locale in reversed(ordered)}
         return {
             locale: homes[locale]

@@ -1,4 +1,4 @@
-"""What a repository's policy should grant. The site chooses paths; commands are our own data."""
+"""What a repository's policy should grant. Paths may come from the site, but never commands."""
 
 import posixpath
 from collections.abc import Iterable, Iterator
@@ -27,7 +27,7 @@ class Proposal:
     draft_flag: dict[str, str | bool] = field(default_factory=dict)
     build: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    """How the preview differs from the owner's own build, in our words only."""
+    """How this build differs from the owner's own. No text in them comes from the site."""
 
 
 def recognise(site: Repository, known: Iterable[Generator]) -> list[Generator]:
@@ -39,7 +39,8 @@ def propose(site: Repository, generator: Generator | None) -> Proposal:
         return Proposal(site.find(_DOCUMENTS), site.find(_REPORTS))
     content, output = site.setting(generator.content), site.setting(generator.output)
 
-    def narrowed(paths: list[str]) -> list[str]:
+    def outermost(paths: list[str]) -> list[str]:
+        """Drops the paths that lie in the output, or in another of them."""
         kept = {path for path in paths if not is_within(path, output)}
         return sorted(p for p in kept if not any(is_within(p, other) for other in kept - {p}))
 
@@ -47,7 +48,7 @@ def propose(site: Repository, generator: Generator | None) -> Proposal:
     locales = {name: path for name, path in patterns.items() if not is_within(path, output)}
     homes = [posixpath.dirname(pattern.partition("{")[0]) for pattern in locales.values()]
     proposal = Proposal(
-        read=narrowed([*homes, *site.find(generator.images)]),
+        read=outermost([*homes, *site.find(generator.images)]),
         pagespeed=site.find(_REPORTS),
         generator=generator.name,
         locales=locales,
@@ -61,8 +62,8 @@ def propose(site: Repository, generator: Generator | None) -> Proposal:
         proposal.draft_flag = adjustment.draft_flag or proposal.draft_flag
         proposal.notes += filter(None, [adjustment.note])
     named = site.existing([content, *site.paths_named(*generator.inputs_named_by)])
-    proposal.build["inputs"] = narrowed(
-        [*proposal.read, *named, *site.find_shared(generator.inputs)]
+    proposal.build["inputs"] = outermost(
+        [*proposal.read, *named, *site.find_unignored(generator.inputs)]
     )
     if step := proposal.build.get("prepare"):
         step["inputs"] = site.find(step.get("inputs", ()))
@@ -79,7 +80,7 @@ def _applicable(
         files = [site.first_file(probe) or "" for probe in adjustment.when]
         if all(files) and adjustment.choice not in chosen:
             chosen.update(filter(None, [adjustment.choice]))
-            yield adjustment, [*files, ""][0]
+            yield adjustment, files[0] if files else ""
 
 
 def _merged(table: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:
@@ -89,10 +90,10 @@ def _merged(table: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _filled(value: Any, mark: str, path: str) -> Any:
+def _filled(value: Any, placeholder: str, path: str) -> Any:
     """Only a whole value is replaced, so a path never becomes part of a script."""
     if isinstance(value, dict):
-        return {key: _filled(item, mark, path) for key, item in value.items()}
+        return {key: _filled(item, placeholder, path) for key, item in value.items()}
     if isinstance(value, list):
-        return [_filled(item, mark, path) for item in value]
-    return path if value == mark else value
+        return [_filled(item, placeholder, path) for item in value]
+    return path if value == placeholder else value

@@ -1,4 +1,4 @@
-"""The only way in which `init` looks at a repository, and the judge of what a policy may name."""
+"""All of `init`'s reads of a repository, and which of its paths a policy may name."""
 
 import os
 import posixpath
@@ -17,7 +17,7 @@ from fumehood_common.rules import PathRules
 
 _MAX_FILE_BYTES: Final = 256 * 1024
 _MAX_PROBED_FILES: Final = 2000
-# No such name climbs, or means anything to a shell's options, a glob or a post pattern.
+# Such a name is not `..`, and cannot be read as a command's option, a glob or a post pattern.
 _PLAIN_NAME: Final = re.compile(r"\.?[\w@][\w .@+,()-]{0,200}(?<! )")
 _NEVER: Final = PathRules({}, [*built_in_deny(), compile_deny("", "node_modules")])
 
@@ -44,8 +44,8 @@ class Repository:
         found = (file for glob in globs for file in sorted(self.root.glob(glob)))
         return self.existing(file.relative_to(self.root).as_posix() for file in found)
 
-    def find_shared(self, globs: list[str]) -> list[str]:
-        """What only a wildcard finds, and git is told to ignore, is the owner's own business."""
+    def find_unignored(self, globs: list[str]) -> list[str]:
+        """Like `find`, but a path that git ignores is left out unless a glob names it exactly."""
         return [path for path in self.find(globs) if path in globs or not self.is_ignored(path)]
 
     def is_ignored(self, path: str) -> bool:
@@ -85,10 +85,10 @@ class Repository:
         return [path for path in named if path]
 
     def setting(self, setting: Setting) -> str:
-        return [*self.paths_named(*setting.named_by), setting.default][0]
+        return next(iter(self.paths_named(*setting.named_by)), setting.default)
 
     def configured(self, untrusted_path: str) -> str | None:
-        """A path from the site's configuration, which gets no say about hidden directories."""
+        """A path from the site's configuration, or None if it is hidden or may not be named."""
         path = posixpath.normpath(untrusted_path.strip())
         return path if "/." not in f"/{path}" and self.may_name(path) else None
 

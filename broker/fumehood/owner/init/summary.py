@@ -10,7 +10,7 @@ from fumehood.owner.init.repository import Repository
 from fumehood.owner.terminal import safe
 from fumehood_common.paths import is_within
 
-_ALWAYS = ("common secret files", "editors' backups", "what git ignores")
+_ALWAYS_HIDDEN = ("common secret files", "editors' backups", "what git ignores")
 
 
 def summary(site: Repository, grants: Grants, notes: list[str]) -> Iterator[str]:
@@ -26,13 +26,13 @@ def summary(site: Repository, grants: Grants, notes: list[str]) -> Iterator[str]
         if name[0] != "." and not any(is_within(path, name) for path in named)
     ]
     locales = policy.posts.locales if policy.posts else {}
-    yield from _part("The agent can read", [_listed(policy.readable) or "nothing yet"])
-    yield from _part("It can also learn all that the build sees", [_listed(inputs)])
-    yield from _part("It gets summaries of", [_listed(reports)])
-    yield from _part("It does not see", [_listed([*unseen, ".git", *_ALWAYS])])
+    yield from _part("The agent can read", [", ".join(policy.readable) or "nothing yet"])
+    yield from _part("It can also learn all that the build sees", [", ".join(inputs)])
+    yield from _part("It gets summaries of", [", ".join(reports)])
+    yield from _part("It does not see", [", ".join([*unseen, ".git", *_ALWAYS_HIDDEN])])
     yield from _part(
         "Git ignores these, but the policy names them, so the agent can learn them",
-        [_listed([path for path in grants.named if site.is_ignored(path)])],
+        [", ".join([path for path in grants.named if site.is_ignored(path)])],
     )
     yield from _part(
         "These are links, and were left out; add any that you trust to the policy",
@@ -47,10 +47,6 @@ def summary(site: Repository, grants: Grants, notes: list[str]) -> Iterator[str]
     )
     yield from _part("Setup runs, with a network", [shlex.join(step.command if step else ())])
     yield from _part("Good to know", notes)
-
-
-def _listed(paths: list[str]) -> str:
-    return ", ".join(paths)
 
 
 def _part(heading: str, entries: Iterable[str]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Tells the owner, once each, what the pages were kept from."""
+"""Tells the owner which origins the preview blocked, each of them once."""
 
 import json
 import threading

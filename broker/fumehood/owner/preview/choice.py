@@ -1,11 +1,12 @@
-"""Which build the owner is shown, and which revisions they have then seen."""
+"""Which run the owner is shown, and which revisions they have then seen."""
 
 import time
+from operator import itemgetter
 from typing import Final
 
 from fumehood.contract.builds import BuildResult, BuiltDraft
 from fumehood.core.project import OwnerError
-from fumehood.core.state.archive import Archive
+from fumehood.core.state.archive import Archive, partial_file
 from fumehood.core.state.database import Database
 from fumehood.core.state.drafts import DraftStore
 from fumehood.core.state.runs import RunStore
@@ -15,10 +16,10 @@ _COPY_ENDS_SECONDS: Final = 30
 _BUILD_AGAIN: Final = "Build with `fumehood call trigger_build_preview`."
 
 
-def choose_build(runs: RunStore, run_id: str | None) -> tuple[BuildResult, Archive]:
+def choose_run(runs: RunStore, run_id: str | None) -> tuple[BuildResult, Archive]:
     if run_id is None:
-        built = [r for r in runs.newest_first() if r.result.status == "succeeded"]
-        built = [run for run in built if run.result.file_count]
+        succeeded = (run for run in runs.newest_first() if run.result.status == "succeeded")
+        built = [run for run in succeeded if run.result.file_count]
         for run in built:
             if archive := _await_archive(runs, run.result.id) if run is built[0] else run.archive:
                 return run.result, archive
@@ -36,13 +37,13 @@ def choose_build(runs: RunStore, run_id: str | None) -> tuple[BuildResult, Archi
 
 
 def built_drafts(database: Database, result: BuildResult) -> list[tuple[BuiltDraft, int]]:
-    """The build's drafts, the newest first, each with its latest revision."""
+    """The run's drafts, the newest first, each with its latest revision."""
     store, found = DraftStore(database), []
     for built in result.drafts:
         draft = store.get(built.locale, built.slug, built.revision)
         if draft and (latest := store.get(built.locale, built.slug)):
             found.append((draft.time, built, latest.revision))
-    return [row[1:] for row in sorted(found, key=lambda row: -row[0])]
+    return [(built, latest) for _, built, latest in sorted(found, key=itemgetter(0), reverse=True)]
 
 
 def draft_on_page(result: BuildResult, page: str) -> BuiltDraft | None:
@@ -59,13 +60,13 @@ def mark_shown(database: Database, built: BuiltDraft) -> None:
 
 
 def _await_archive(runs: RunStore, run_id: str) -> Archive | None:
-    """The broker copies the output after it has replied."""
-    start = last_sign = time.monotonic()
+    """Waits for the archive, which the broker writes only after it has replied to the agent."""
+    start = last_seen_copying = time.monotonic()
     while (run := runs.get(run_id)) and not run.archive:
         now = time.monotonic()
-        if runs.archive_file(run_id).with_suffix(".partial").exists():
-            last_sign = now
-        if now - last_sign > _COPY_STARTS_SECONDS or now - start > _COPY_ENDS_SECONDS:
+        if partial_file(runs.archive_file(run_id)).exists():
+            last_seen_copying = now
+        if now - last_seen_copying > _COPY_STARTS_SECONDS or now - start > _COPY_ENDS_SECONDS:
             break
         time.sleep(0.02)
     return run.archive if run else None

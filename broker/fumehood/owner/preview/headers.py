@@ -4,7 +4,7 @@ import re
 from email.message import Message
 from typing import Final
 
-# The port is free, since a container's may be published under another number.
+# Any port is accepted, since a container's port may be published under another number.
 _LOOPBACK: Final = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
 
 
@@ -35,7 +35,7 @@ def security_headers(scripts: bool, report_path: str) -> dict[str, str]:
     }
 
 
-def objection(request: Message) -> str | None:
+def why_refused(request: Message) -> str | None:
     hosts = request.get_all("Host", [])
     if len(hosts) != 1 or not _LOOPBACK.fullmatch(hosts[0]):
         return "The preview answers only to localhost and 127.0.0.1."

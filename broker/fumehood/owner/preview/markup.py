@@ -15,12 +15,12 @@ _ATTRIBUTE: Final = re.compile(
     rf"""{_SPACE}*+([\w:.-]++)(?:=(?:"([^"<]*+)"|'([^'<]*+)'|([^\s"'<>]++)))?""", re.ASCII
 )
 _PLAIN_TAG: Final = re.compile(rf"(?>(?:{_ATTRIBUTE.pattern})*){_SPACE}*+/?>", re.ASCII)
-# The policy governs what these load.
+# The content security policy governs what these load.
 _GOVERNED_LINKS: Final = frozenset(
     ("stylesheet", "icon", "shortcut", "preload", "modulepreload", "canonical", "alternate")
 )
 _DISARMED: Final = {
-    # It does nothing, needs no end tag, and may stand in the head.
+    # `basefont` does nothing, needs no end tag, and may stand in the head.
     **dict.fromkeys(("link", "meta"), "<basefont data-blocked "),
     # Of two attributes with one name, the element gets the first.
     "iframe": "<iframe srcdoc=Blocked&#32;in&#32;the&#32;preview ",

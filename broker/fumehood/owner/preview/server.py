@@ -1,4 +1,4 @@
-"""Answers the browser from a build's archive."""
+"""Answers the browser from a run's archive."""
 
 import mimetypes
 import secrets
@@ -13,11 +13,11 @@ from typing import Any, Final
 from urllib.parse import unquote, urljoin, urlsplit
 
 from fumehood.owner.preview.blocked import MAX_REPORT_BYTES, Blocked
-from fumehood.owner.preview.headers import objection, security_headers
+from fumehood.owner.preview.headers import security_headers, why_refused
 from fumehood.owner.preview.markup import disarm, refresh_target, tags
 from fumehood.owner.preview.site import BuiltSite
 
-# Python's own table, not the machine's, and what older versions lack.
+# Python's own table, so that the machine's does not matter, plus types that older versions lack.
 _TYPES: Final = {
     **mimetypes.MimeTypes().types_map[True],
     **{f".{kind}": f"font/{kind}" for kind in ("woff", "woff2", "ttf", "otf")},
@@ -47,7 +47,7 @@ class PreviewServer(ThreadingTCPServer):
 class _Request(BaseHTTPRequestHandler):
     server: PreviewServer
     timeout = 30
-    default_request_version = "HTTP/1.0"  # Answers in the one before have no headers.
+    default_request_version = "HTTP/1.0"  # A reply in HTTP/0.9 would have no security headers.
 
     def handle(self) -> None:
         with suppress(ConnectionError):
@@ -65,7 +65,7 @@ class _Request(BaseHTTPRequestHandler):
         if not super().parse_request():
             return False
         is_report = (self.command, self.path) == ("POST", self.server.report_path)
-        if why := objection(self.headers):
+        if why := why_refused(self.headers):
             self._send(HTTPStatus.FORBIDDEN, why)
         elif self.command in ("GET", "HEAD") or is_report:
             return True
@@ -97,7 +97,7 @@ class _Request(BaseHTTPRequestHandler):
             return self._redirect(f"{path}/")  # Its relative links start from the directory.
         kind = _TYPES.get(name.suffix.lower(), "application/octet-stream")
         if kind in ("text/html", "text/css"):
-            # Always UTF-8 from here, so that the browser reads the text that was judged.
+            # Always sent as UTF-8, so that the browser reads the same text that `disarm` checked.
             text = self.server.site.localise(file.data.decode(errors="replace"))
             if kind == "text/html":
                 return self._send_page(path, file.path, text)
@@ -111,7 +111,8 @@ class _Request(BaseHTTPRequestHandler):
         return self._send(HTTPStatus.OK, file.data, kind)
 
     def _send_page(self, path: str, page: str, html: str) -> None:
-        # Generators write a redirect as a tiny page that refreshes, and no page may.
+        # Generators write a redirect as a tiny page with a refresh tag. Those tags are disarmed,
+        # so a refresh within the site becomes an HTTP redirect.
         for tag in tags(html, "meta") if len(html) < _REDIRECT_PAGE_BYTES else ():
             with suppress(ValueError):
                 target = urlsplit(urljoin(path, refresh_target(tag)))
@@ -123,7 +124,7 @@ class _Request(BaseHTTPRequestHandler):
         return self._send(HTTPStatus.OK, disarm(html, self.server.blocked.address), "text/html")
 
     def _is_for_the_window(self) -> bool:
-        """Another page can load this one unseen: in a frame, as an image, or ahead of a click."""
+        """False if another page loads this one unseen: in a frame, as an image, or by prefetch."""
         is_document = self.headers.get("Sec-Fetch-Dest", "document") == "document"
         return self.command == "GET" and is_document and "Sec-Purpose" not in self.headers
 

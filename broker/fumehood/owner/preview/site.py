@@ -1,4 +1,4 @@
-"""A build's output as a site: which file an address means, and where the site thinks it lives."""
+"""A run's output as a site: which file an address means, and where the site is published."""
 
 import re
 from contextlib import suppress
@@ -28,7 +28,7 @@ class BuiltSite:
         before = r"""(?:href|src|poster)=["']?|url\(["']?|url=|@import ?["']"""
         text = re.sub(f"({before}){site}", r"\1/", text)
         text = re.sub('srcset="[^"]*"', lambda found: re.sub(site, "/", found[0]), text)
-        # A stylesheet that was changed here no longer has its hash.
+        # A stylesheet that was changed here would fail its integrity check.
         return re.sub(r"(<link\s[^<>]*?)\bintegrity=", r"\1data-integrity=", text)
 
     def _file(self, path: str) -> OutputFile | None:

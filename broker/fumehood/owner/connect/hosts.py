@@ -13,7 +13,7 @@ _USER_SETTINGS: Final = "~/Library/Application Support" if sys.platform == "darw
 class Host(NamedTuple):
     title: str
     file: str
-    """From the policy's directory; one that starts with ~ serves all of the user's sites."""
+    """Relative to the policy's directory. One that starts with ~ serves all of a user's sites."""
     next_step: str
     servers_key: str = "mcpServers"
     stdio: dict[str, Any] = {}

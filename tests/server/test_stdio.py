@@ -128,9 +128,9 @@ def test_a_host_stays_connected_while_the_policy_is_mended_and_approved(make_sit
 def test_a_stray_print_does_not_reach_the_wire():
     script = """
 import anyio
-from fumehood.server.link import Link
+from fumehood.server.broker_connection import BrokerConnection
 from fumehood.server.stdio import serve_stdio
-anyio.run(serve_stdio, Link(None), lambda: print("stray", flush=True))
+anyio.run(serve_stdio, BrokerConnection(None), lambda: print("stray", flush=True))
 """
     line = json.dumps({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": INITIALIZE})
     done = subprocess.run(

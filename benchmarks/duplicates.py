@@ -13,6 +13,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from fumehood_common.messages.reader import FindDuplicates, ListPosts
 from fumehood_common.rules import PathRules
 from fumehood_common.text import decode
 from fumehood_common.tree import Tree
@@ -32,11 +33,11 @@ def open_site(directory: Path) -> Posts:
 def read_bodies(directory: Path) -> dict[str, str]:
     posts, bodies, cursor = open_site(directory), {}, None
     while True:
-        page = posts.page(None, None, None, cursor)
-        for post in page["posts"]:
-            text = decode((directory / post["path"]).read_bytes()).content
-            bodies[post["path"]] = text[body_start(text) :]
-        if not (cursor := page["nextCursor"]):
+        page = posts.page(ListPosts(locale=None, tag=None, draft=None, cursor=cursor))
+        for post in page.posts:
+            text = decode((directory / post.path).read_bytes()).content
+            bodies[post.path] = text[body_start(text) :]
+        if not (cursor := page.next_cursor):
             return {path: body for path, body in bodies.items() if len(body.split()) >= MIN_WORDS}
 
 
@@ -82,9 +83,9 @@ def main(scratch: Path) -> None:
 
     def best(text: str) -> dict[str, str]:
         started = time.perf_counter()
-        matches = posts.duplicates(TITLE, text, None)["matches"]
+        matches = posts.duplicates(FindDuplicates(title=TITLE, content=text, locale=None)).matches
         times.append(time.perf_counter() - started)
-        return matches[0] if matches else {"path": "", "relation": "nothing"}
+        return matches[0].to_json() if matches else {"path": "", "relation": "nothing"}
 
     sources = kept[: arguments.queries]
     for change in (lightly_edited, half_copied):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 
+from fumehood_common.messages.reader import CheckDraft
 from fumehood_common.rules import PathRules
 from fumehood_common.text import decode
 from fumehood_common.tree import Tree
@@ -47,12 +48,16 @@ def main() -> None:
             if not body.strip() or has_template_tag_or_html(body):
                 continue
             eligible += 1
-            checked = posts.check_draft("en", "post", HEADER + body, None, set_flag=True)
-            for obstacle in checked["obstacles"][:1]:
-                causes[obstacle["cause"]] += 1
+            checked = posts.check_draft(
+                CheckDraft(
+                    locale="en", slug="post", content=HEADER + body, path=None, set_flag=True
+                )
+            )
+            for obstacle in checked.obstacles[:1]:
+                causes[obstacle.cause] += 1
                 if options.lines:
-                    line = LINE_END.split(checked["flagged"])[obstacle["line"] - 1]
-                    print(f"{file.name}: {obstacle['cause']}: {line[:160]!r}")
+                    line = LINE_END.split(checked.flagged)[obstacle.line - 1]
+                    print(f"{file.name}: {obstacle.cause}: {line[:160]!r}")
     written = eligible - causes.total()
     print(f"{len(files)} posts, {eligible} with no template tag or HTML")
     print(f"{written} written at once ({written / max(eligible, 1):.1%})")

@@ -3,10 +3,13 @@
 import json
 import struct
 from collections.abc import Awaitable, Callable
+from operator import methodcaller
 from typing import Any, Final, NamedTuple
 
 _LENGTHS: Final = struct.Struct(">II")
-_ENCODER: Final = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+_ENCODER: Final = json.JSONEncoder(
+    separators=(",", ":"), check_circular=False, default=methodcaller("to_json")
+)
 _DECODER: Final = json.JSONDecoder()
 
 
@@ -16,6 +19,7 @@ class BadFrame(Exception):
 
 class Frame(NamedTuple):
     head: dict[str, Any]
+    """One that is to be sent may hold messages, at any depth."""
     body: bytes = b""
 
     def encode(self) -> bytes:

@@ -1,17 +1,18 @@
 """Cuts text into pages and recognises images, alike for the site's files and a preview's."""
 
 import re
-from typing import Final, Protocol
+from typing import Final, Literal, Protocol
 
 from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_common.text import split_byte_order_mark
 
+ImageType = Literal["image/png", "image/jpeg", "image/gif", "image/webp"]
 PAGE_BYTES: Final = 20_000
 MAX_FILE_BYTES: Final = 32 * 1024 * 1024
 MAX_IMAGE_BYTES: Final = 3 * 1024 * 1024
 LISTING_ENTRIES: Final = 200
 _CONTROLS: Final = bytes(set(range(32)) - set(b"\t\n\r"))
-_IMAGE_SIGNATURES: Final = {
+_IMAGE_SIGNATURES: Final[dict[ImageType, re.Pattern[bytes]]] = {
     "image/png": re.compile(rb"\x89PNG\r\n\x1a\n"),
     "image/jpeg": re.compile(rb"\xff\xd8\xff"),
     "image/gif": re.compile(rb"GIF8[79]a.{0,1024}\x00", re.DOTALL),
@@ -27,7 +28,7 @@ class Bytes(Protocol):
     def __getitem__(self, part: slice, /) -> bytes: ...
 
 
-def image_type(path: str, data: Bytes) -> str | None:
+def image_type(path: str, data: Bytes) -> ImageType | None:
     for mime_type, signature in _IMAGE_SIGNATURES.items():
         if signature.match(data[:2048]):
             if len(data) > MAX_IMAGE_BYTES:
@@ -69,7 +70,8 @@ def entries_that_fit(paths: list[str]) -> int:
     """How many of a directory's entries make a page."""
     room = PAGE_BYTES
     for count, path in enumerate(paths[:LISTING_ENTRIES]):
-        if (room := room - len(path) - 48) < 0 and count:
+        room -= len(path) + 48  # The rest of an entry's JSON is about that long.
+        if room < 0 and count:
             return count
     return min(len(paths), LISTING_ENTRIES)
 

@@ -1,4 +1,4 @@
-"""Turns a file's bytes into text. No encoding is guessed: it is UTF-8 unless a mark names one."""
+"""Turns a file's bytes into text: as UTF-8, unless a byte order mark names another encoding."""
 
 import codecs
 import re
@@ -51,7 +51,7 @@ def decode_as(data: bytes, encoding: str) -> Text:
         line = count_line_ends(data[: error.start].decode(encoding).encode()) + 1
     content = data.decode(encoding, errors="replace")
     if encoding == "utf-8":
-        content = _NON_ASCII_RUN.sub(_without_chance_letters, content)
+        content = _NON_ASCII_RUN.sub(_replace_whole_run, content)
     return Text(content, encoding, line)
 
 
@@ -59,6 +59,6 @@ def count_line_ends(utf8: bytes) -> int:
     return utf8.count(b"\n") + utf8.count(b"\r") - utf8.count(b"\r\n")
 
 
-def _without_chance_letters(run: re.Match[str]) -> str:
-    """Among several invalid bytes, as in GBK, a pair that is valid UTF-8 is so by chance."""
+def _replace_whole_run(run: re.Match[str]) -> str:
+    """In an encoding such as GBK some byte pairs are valid UTF-8, but give the wrong letter."""
     return "\ufffd" * len(run[0]) if run[0].count("\ufffd") > 1 else run[0]

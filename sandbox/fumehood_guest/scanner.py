@@ -8,14 +8,16 @@ import os
 import re
 import stat
 import string
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import repeat
 from multiprocessing import Pipe
-from typing import Any, Final, NamedTuple
+from typing import Final
 
+from fumehood_common.messages import Route
+from fumehood_common.messages.scanner import FoundLine, Scan, Scanned, StartScanner
 from fumehood_common.tree import OPEN_FILE, open_directory
-from fumehood_guest.serve import SITE, Handler, serve
+from fumehood_guest.serve import SITE, serve
 
 _PIECE_BYTES: Final = 4 << 20
 _OVERLAP_BYTES: Final = 64 << 10
@@ -26,63 +28,56 @@ _RUN: Final = b"x" * 20
 _LEAD_BYTES: Final = 40
 
 
-class Hit(NamedTuple):
-    file: int
-    """The file's number in the request."""
-    line: int
-    kind: int
-    is_marked: bool
-
-
 class Scanner:
-    def __init__(
-        self, kinds: list[tuple[str, list[str], str]], marks: list[str], exemption: str
-    ) -> None:
+    def __init__(self, settings: StartScanner) -> None:
+        kinds = settings.kinds
         self._patterns = [re.compile(pattern.encode()) for _, _, pattern in kinds]
         self._needles = [(n.encode(), kind) for kind, row in enumerate(kinds) for n in row[1]]
-        self._marks = [mark.encode() for mark in marks]
-        self._exemption = exemption.encode()
+        self._signs = [sign.encode() for sign in settings.signs]
+        self._exemption = settings.exemption.encode()
 
-    def scan(self, directories: dict[str, list[str]]) -> dict[str, Any]:
-        """Two processes take every other file."""
-        ours, theirs = Pipe(duplex=False)
+    def scan(self, request: Scan) -> Scanned:
+        """A child process takes every other file, so that two cores are used."""
+        receiver, sender = Pipe(duplex=False)
         if not (child := os.fork()):
             try:
-                theirs.send(self._share(directories, 1))
+                sender.send(self._scan_half(request.directories, 1))
             finally:
                 os._exit(0)
-        theirs.close()
-        shares = (self._share(directories, 0), ours.recv())
+        sender.close()
+        even, odd = self._scan_half(request.directories, 0), receiver.recv()
         os.waitpid(child, 0)
-        return {key: shares[0][key] + shares[1][key] for key in ("hits", "unreadable")} | {
-            "hasMore": any(share["hasMore"] for share in shares)
-        }
+        return Scanned(
+            hits=even.hits + odd.hits,
+            unreadable=even.unreadable + odd.unreadable,
+            has_more=even.has_more or odd.has_more,
+        )
 
-    def _share(self, directories: dict[str, list[str]], parity: int) -> dict[str, Any]:
-        """Marked lines have a limit of their own, so that they cannot crowd out the others."""
-        hits: dict[bool, list[Hit]] = {False: [], True: []}
+    def _scan_half(self, directories: dict[str, list[str]], parity: int) -> Scanned:
+        """Exempt lines have a limit of their own, so that they cannot crowd out the others."""
+        hits: dict[bool, list[FoundLine]] = {False: [], True: []}
         unreadable, has_more = [], False
         for number, (directory, name) in enumerate(_files(directories)):
             try:
                 for hit in (
                     self._search_file(number, directory, name) if number % 2 == parity else ()
                 ):
-                    if len(hits[hit.is_marked]) < _MAX_HITS:
-                        hits[hit.is_marked].append(hit)
+                    if len(hits[hit.is_exempt]) < _MAX_HITS:
+                        hits[hit.is_exempt].append(hit)
                     else:
                         has_more = True
             except OSError:
                 unreadable.append(number)
         every = [*hits[False], *hits[True]]
-        return {"hits": every, "unreadable": unreadable[:_MAX_HITS], "hasMore": has_more}
+        return Scanned(hits=every, unreadable=unreadable[:_MAX_HITS], has_more=has_more)
 
-    def _search_file(self, number: int, directory: int | None, name: str) -> Iterator[Hit]:
+    def _search_file(self, number: int, directory: int | None, name: str) -> Iterator[FoundLine]:
         for first_line, piece in _pieces(directory, name):
-            for line, (kind, is_marked) in self._search(piece).items():
-                yield Hit(number, first_line + line, kind, is_marked)
+            for line, (kind, is_exempt) in self._search(piece).items():
+                yield FoundLine(file=number, line=first_line + line, kind=kind, is_exempt=is_exempt)
 
     def _search(self, data: bytes) -> dict[int, tuple[int, bool]]:
-        """By line, counted from 0. A line counts for the most specific kind."""
+        """Each line's first kind of secret and whether it is exempt, by its number from 0."""
         if not (lowered := self._excerpt(data).lower()):
             return {}
         found: dict[int, tuple[int, bool]] = {}
@@ -97,7 +92,7 @@ class Scanner:
 
     def _excerpt(self, data: bytes) -> bytes:
         """The parts where a secret could be. Prose has few, which makes the scan quick."""
-        if max(map(data.find, self._marks)) >= 0:
+        if max(map(data.find, self._signs)) >= 0:
             return data
         shape, parts, end = data.translate(_SHAPE) + b" ", [], 0
         while (start := shape.find(_RUN, end)) >= 0:
@@ -141,9 +136,9 @@ def _pieces(directory: int | None, name: str) -> Iterator[tuple[int, bytes]]:
         os.close(file)
 
 
-def start(view: object, **settings: Any) -> Mapping[str, Handler]:
-    return {"scan": Scanner(**settings).scan}
+def start(settings: StartScanner) -> list[Route]:
+    return [Scan.handled_by(Scanner(settings).scan)]
 
 
 if __name__ == "__main__":
-    serve(start)
+    serve(StartScanner, start)

@@ -2,44 +2,46 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping
-from typing import Any, Final
+from collections.abc import Callable
+from typing import Final, TypeVar
 
 from fumehood_common.frames import Frame, read_frame
+from fumehood_common.messages import Done, Request, Route
 from fumehood_common.refusal import Refusal
 from fumehood_common.tree import RulesOutdated
 
 SITE: Final = "/site"
 _MAX_REQUEST_BYTES: Final = 256 * 1024 * 1024
-Handler = Callable[..., dict[str, Any] | Frame]
+StartT = TypeVar("StartT", bound=Request[Done])
 
 
-def serve(start: Callable[..., Mapping[str, Handler]]) -> None:
-    """The first request, `start`, carries the settings, from which come the other handlers."""
+def serve(first_request: type[StartT], start: Callable[[StartT], list[Route]]) -> None:
+    """The first request carries the settings, from which `start` makes the other handlers."""
     wire = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # A stray print must not reach the wire.
-    handlers: dict[str, Handler] = {
-        "start": lambda **fields: handlers.update(start(**fields)) or {}
-    }
+
+    def add_routes(settings: StartT) -> Done:
+        routes.update({route.request.__name__: route for route in start(settings)})
+        return Done()
+
+    routes = {first_request.__name__: first_request.handled_by(add_routes)}
     while True:
         try:
-            request = read_frame(sys.stdin.buffer.read, _MAX_REQUEST_BYTES)
+            frame = read_frame(sys.stdin.buffer.read, _MAX_REQUEST_BYTES)
         except EOFError:
             os._exit(0)
-        wire.write(_answer(handlers[request.head["request"]], request).encode())
+        wire.write(_answer(routes[frame.head["request"]], frame).encode())
         wire.flush()
 
 
-def _answer(handler: Handler, request: Frame) -> Frame:
-    number = request.head["number"]
+def _answer(route: Route, frame: Frame) -> Frame:
+    number = frame.head["number"]
+    fields = frame.head["fields"] | ({"body": frame.body} if frame.body else {})
     try:
-        result = handler(
-            **request.head["fields"], **({"body": request.body} if request.body else {})
-        )
+        answer = route.handler(route.request(**fields))
     except Refusal as refusal:
         error = {"error": refusal.code, "message": refusal.message, "hint": refusal.hint}
         return Frame({"number": number, "details": refusal.details, **error})
     except RulesOutdated:
-        return Frame({"number": number, "result": {"rulesOutdated": True}})
-    head, body = result if isinstance(result, Frame) else (result, b"")
-    return Frame({"number": number, "result": head}, body)
+        return Frame({"number": number, "rulesOutdated": True})
+    return Frame({"number": number, "result": answer}, getattr(answer, "body", b""))

@@ -1,21 +1,22 @@
 """The long-lived container that summarises metrics files."""
 
-from collections.abc import Mapping
-from typing import Any
-
+from fumehood_common.messages import Route
+from fumehood_common.messages.summariser import StartSummariser, SummariseLogs, SummarisePagespeed
 from fumehood_common.tree import Tree
-from fumehood_guest.metrics import Logs, Reports
-from fumehood_guest.serve import SITE, Handler, serve
+from fumehood_guest.metrics.logs import Logs
+from fumehood_guest.metrics.reports import Reports
+from fumehood_guest.serve import SITE, serve
 
 
-def start(view: dict[str, Any], log_format: str | None) -> Mapping[str, Handler]:
-    tree = Tree.from_json(SITE, view, reads_hard_links=True)  # Log rotation makes some.
+def start(settings: StartSummariser) -> list[Route]:
+    # Log rotation makes hard links.
+    tree = Tree.from_json(SITE, settings.view, reads_hard_links=True)
     paths = list(tree.rules.allow)
-    return {
-        "pagespeed": Reports(tree, paths).latest,
-        "access_logs": Logs(tree, paths, log_format).summary,
-    }
+    return [
+        SummarisePagespeed.handled_by(Reports(tree, paths).latest),
+        SummariseLogs.handled_by(Logs(tree, paths, settings.log_format).summary),
+    ]
 
 
 if __name__ == "__main__":
-    serve(start)
+    serve(StartSummariser, start)

@@ -17,6 +17,7 @@ from fumehood.contract.operations import OPERATIONS
 from fumehood.contract.wire import IMAGE_TOOLS, MAX_REPLY_BYTES, encode_request
 from fumehood.server.turns import BODY_TURNS, READ_TURNS
 from fumehood_common.frames import read_frame
+from fumehood_common.messages.reader import FileContent
 from harness import BLOG_POLICY, FUMEHOOD, NO_LIMITS, http_session, post, shell_build, wait_until
 
 MIB = 2**20
@@ -90,7 +91,7 @@ def is_dropped(connection):
 
 
 def test_the_tools_that_give_images_are_listed():
-    giving = [name for name, row in OPERATIONS.items() if "image" in row.result.model_fields]
+    giving = [name for name, row in OPERATIONS.items() if issubclass(row.result, FileContent)]
     assert giving == list(IMAGE_TOOLS)
 
 

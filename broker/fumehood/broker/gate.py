@@ -14,7 +14,7 @@ from fumehood.contract.errors import error_object
 from fumehood.contract.model import Result
 from fumehood.contract.operations import OPERATIONS, Operation
 from fumehood.core.approval import NotApproved
-from fumehood.core.containers.guests import SiteMoved, as_refusal
+from fumehood.core.containers.guests import as_refusal
 from fumehood.core.policy.decide import decide, rate_of, unknown_tool
 from fumehood.core.policy.grants import Grants
 from fumehood.core.policy.parse import InvalidPolicy
@@ -22,9 +22,12 @@ from fumehood.core.state.abridge import abridge
 from fumehood.core.state.audit import ANONYMOUS, LOCAL, AuditLog, Record, new_record
 from fumehood.core.state.buckets import take_token
 from fumehood.core.state.database import Database, StateReplaced
+from fumehood_common.messages import Message
+from fumehood_common.messages.reader import FileContent
 from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_common.rules import DEFAULT_DENY
 from fumehood_sandbox.engine import SandboxError
+from fumehood_sandbox.guest import SiteMoved, adapter
 
 log = logging.getLogger(__name__)
 MAX_UNDER_WAY: Final = 64
@@ -47,7 +50,7 @@ class Request(NamedTuple):
     tool: str
     untrusted_arguments: dict[str, Any]
     defect: Refusal | None = None
-    """Why it cannot be a call at all. It is limited and recorded like any other."""
+    """Set if the message was malformed. It is still rate-limited and recorded."""
 
 
 class Answer(NamedTuple):
@@ -65,7 +68,7 @@ class Gate:
         self._under_way: Counter[str] = Counter()
 
     def has_its_state(self) -> bool:
-        """Once the state file is no longer the owner's, requests are for the next broker."""
+        """False once the state file was removed or replaced. A new broker must then answer."""
         return self._database.is_in_place(side_files=False)
 
     def turn_away(self) -> Answer:
@@ -161,7 +164,8 @@ class Gate:
                 if isinstance(standing := self._policy(), Refusal):
                     return Answer(error_object(standing, request.tool))
                 result = await self._run(request, Call(request.caller, standing, progress), record)
-            return Answer(result.model_dump(mode="json"), False, getattr(result, "image", b""))
+            image = result.body if isinstance(result, FileContent) else b""
+            return Answer(adapter(type(result)).dump_python(result, mode="json"), False, image)
         except Refusal as refused:
             refusal = refused
         except SandboxError as error:
@@ -172,7 +176,7 @@ class Gate:
             refusal = FAULT
         return Answer(error_object(refusal, request.tool))
 
-    async def _run(self, request: Request, call: Call, record: Record) -> Result:
+    async def _run(self, request: Request, call: Call, record: Record) -> Result | Message:
         record["rule"] = DEFAULT_DENY
         if request.defect:
             raise request.defect

@@ -5,7 +5,6 @@ from functools import cache
 from typing import Any
 from urllib.parse import unquote
 
-from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
 from pydantic_core import core_schema
 
@@ -13,6 +12,7 @@ from fumehood.contract.errors import ERROR_SCHEMA
 from fumehood.contract.operations import OPERATIONS, Operation
 from fumehood.core.policy.decide import offered
 from fumehood.core.policy.model import Policy
+from fumehood_sandbox.guest import adapter
 
 _VARIABLE = re.compile(r"\{\+?(\w+)\}")
 
@@ -49,8 +49,8 @@ def call_for_resource(uri: str) -> tuple[str, dict[str, Any]] | None:
 
 
 def _tool(operation: Operation, policy: Policy | None) -> dict[str, Any]:
-    model: type[BaseModel] = operation.arguments
-    arguments = json_schema(model, "validation")
+    result: type = operation.result
+    arguments = json_schema(operation.arguments, "validation")
     choices = {
         "locale": list(policy.posts.locales) if policy and policy.posts else [],
         "build": list(policy.builds) if policy else [],
@@ -70,7 +70,7 @@ def _tool(operation: Operation, policy: Policy | None) -> dict[str, Any]:
         # Some clients check errors against it too.
         "outputSchema": {
             "type": "object",
-            "anyOf": [json_schema(operation.result, "serialization"), ERROR_SCHEMA],
+            "anyOf": [json_schema(result, "serialization"), ERROR_SCHEMA],
         },
         "annotations": {
             "readOnlyHint": operation.kind == "read",
@@ -82,14 +82,14 @@ def _tool(operation: Operation, policy: Policy | None) -> dict[str, Any]:
 
 
 @cache
-def json_schema(model: type[BaseModel], mode: JsonSchemaMode) -> dict[str, Any]:
-    schema = model.model_json_schema(mode=mode, schema_generator=_Plain)
+def json_schema(kind: type, mode: JsonSchemaMode) -> dict[str, Any]:
+    schema = adapter(kind).json_schema(mode=mode, schema_generator=_Plain)
     plain: dict[str, Any] = _inline(schema, schema.pop("$defs", {}))
     return plain
 
 
 class _Plain(GenerateJsonSchema):
-    """Every word of a schema costs the model tokens, and some hosts choke on unions."""
+    """Leaves out titles and defaults, which cost tokens, and unions that some clients reject."""
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
@@ -107,8 +107,13 @@ class _Plain(GenerateJsonSchema):
         generated.pop("title", None)
         return generated
 
+    def dataclass_schema(self, schema: core_schema.DataclassSchema) -> JsonSchemaValue:
+        generated = super().dataclass_schema(schema)
+        generated.pop("title", None)
+        return generated
+
     def update_with_validations(self, json_schema: Any, core_schema: Any, mapping: Any) -> None:
-        if self.mode == "validation":  # A result's bounds are the broker's own business.
+        if self.mode == "validation":  # An agent has no use for the bounds of a result.
             super().update_with_validations(json_schema, core_schema, mapping)
 
 

@@ -1,9 +1,13 @@
+"""Arguments and results of the tools for builds."""
+
 from typing import Annotated, Final, Literal
 
 from pydantic import Field
 
-from fumehood.contract.files import FileContent, FileEntry, Offset
-from fumehood.contract.model import Arguments, Result, Sha256, SitePath
+from fumehood.contract.files import Offset
+from fumehood.contract.model import Arguments, Result
+from fumehood_common.messages import About, Sha256, SitePath
+from fumehood_common.messages.reader import FileContent, FileEntry
 
 DEFAULT_WAIT_SECONDS: Final = 25
 Status = Literal[
@@ -88,4 +92,4 @@ class BuildResult(Result):
 class PreviewContent(FileContent):
     size: int | None = None  # type: ignore[assignment]
     sha256: Sha256 | None = None  # type: ignore[assignment]
-    entries: list[FileEntry] | None = Field(None, description="For a directory.")
+    entries: Annotated[list[FileEntry] | None, About("For a directory.")] = None

@@ -1,8 +1,6 @@
 """Base classes of every operation's arguments and result."""
 
-from typing import Annotated
-
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 
@@ -18,6 +16,8 @@ class Arguments(BaseModel):
 
 
 class Result(BaseModel):
+    """A result that the broker makes. One that a guest makes is a `Message`."""
+
     model_config = ConfigDict(
         alias_generator=to_camel,
         validate_by_name=True,
@@ -27,13 +27,3 @@ class Result(BaseModel):
         allow_inf_nan=False,
         defer_build=True,
     )
-
-
-SitePath = Annotated[str, Field(max_length=1024, pattern=r"^[^\x00]*$")]
-Cursor = Annotated[str, Field(max_length=2048, description="`nextCursor` of the page before.")]
-Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
-
-
-class FileProblem(Result):
-    path: str
-    message: str

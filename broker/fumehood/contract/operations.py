@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from fumehood.contract import builds, files, metrics, posts
 from fumehood.contract.model import Arguments, Result
+from fumehood_common.messages import Message, reader, summariser
 from fumehood_common.refusal import ErrorCode, Refusal
 
 
@@ -30,7 +31,7 @@ class Operation:
     section: str
     """The key of the policy that offers it."""
     arguments: type[Arguments]
-    result: type[Result]
+    result: type[Result | Message]
     resource: Resource | None = None
     per_minute: int | None = None
     """The built-in rate, if not that of its kind."""
@@ -64,7 +65,7 @@ _ROWS: Final[tuple[Operation, ...]] = (
         kind="read",
         section="files",
         arguments=files.ReadFileArguments,
-        result=files.FileContent,
+        result=reader.FileContent,
         resource=Resource("content://files/{+path}", "The first page of a file of the site."),
     ),
     Operation(
@@ -75,7 +76,7 @@ _ROWS: Final[tuple[Operation, ...]] = (
         kind="read",
         section="files",
         arguments=files.ListFilesArguments,
-        result=files.FileList,
+        result=reader.FileList,
     ),
     Operation(
         name="get_post_list",
@@ -86,7 +87,7 @@ _ROWS: Final[tuple[Operation, ...]] = (
         kind="read",
         section="posts",
         arguments=posts.PostListArguments,
-        result=posts.PostList,
+        result=reader.PostList,
         resource=Resource(
             "content://posts/list", "The newest published posts.", (("draft", False),)
         ),
@@ -100,7 +101,7 @@ _ROWS: Final[tuple[Operation, ...]] = (
         kind="read",
         section="posts",
         arguments=posts.SearchArguments,
-        result=posts.SearchMatches,
+        result=reader.SearchMatches,
     ),
     Operation(
         name="check_duplicate",
@@ -110,7 +111,7 @@ _ROWS: Final[tuple[Operation, ...]] = (
         kind="read",
         section="posts",
         arguments=posts.DuplicateArguments,
-        result=posts.SimilarPosts,
+        result=reader.SimilarPosts,
     ),
     Operation(
         name="get_pagespeed",
@@ -121,7 +122,7 @@ _ROWS: Final[tuple[Operation, ...]] = (
         kind="read",
         section="metrics.pagespeed",
         arguments=metrics.PagespeedArguments,
-        result=metrics.Pagespeed,
+        result=summariser.Pagespeed,
         resource=Resource("metrics://pagespeed/latest", "The newest report for each page."),
     ),
     Operation(
@@ -133,7 +134,7 @@ _ROWS: Final[tuple[Operation, ...]] = (
         kind="read",
         section="metrics.access_logs",
         arguments=metrics.LogSummaryArguments,
-        result=metrics.LogSummary,
+        result=summariser.LogSummary,
         resource=Resource("metrics://logs/summary", "A summary of all the access logs."),
     ),
     Operation(

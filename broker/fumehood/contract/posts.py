@@ -1,11 +1,13 @@
-from typing import Annotated, Final, Literal
+"""Arguments of the tools for posts and drafts, and the results that the broker makes."""
+
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from fumehood.contract.model import Arguments, Cursor, FileProblem, Result, Sha256, SitePath
+from fumehood.contract.model import Arguments, Result
+from fumehood_common.messages import Sha256, SitePath
+from fumehood_common.messages.reader import MAX_DRAFT_BYTES, Cursor, Locale, Short, SimilarPost
 from fumehood_common.refusal import ErrorCode, Refusal
-
-MAX_DRAFT_BYTES: Final = 512 * 1024
 
 
 def require_draft_size(content: str) -> None:
@@ -32,8 +34,6 @@ Slug = Annotated[
     ),
     AfterValidator(_usable_as_file_name),
 ]
-Locale = Annotated[str, Field(max_length=35)]
-Short = Annotated[str, Field(max_length=2000)]
 PostText = Annotated[
     str, Field(min_length=1, description="The whole file: front matter, then the body.")
 ]
@@ -46,50 +46,15 @@ class PostListArguments(Arguments):
     cursor: Cursor | None = None
 
 
-class Post(Result):
-    slug: Short
-    locale: Locale
-    title: Short | None
-    date: Short | None = Field(description="ISO 8601.")
-    tags: list[Short] = Field(max_length=100)
-    draft: bool
-    path: Short
-
-
-class PostList(Result):
-    posts: list[Post] = Field(max_length=100)
-    total: int
-    next_cursor: Cursor | None = Field(description="Pass as `cursor` for more.")
-    problems: list[FileProblem] = Field(max_length=100)
-
-
 class SearchArguments(Arguments):
     query: str = Field(min_length=1, max_length=500, description="Plain words.")
     locale: Locale | None = None
-
-
-class SearchMatch(Post):
-    snippet: Short
-
-
-class SearchMatches(Result):
-    matches: list[SearchMatch] = Field(max_length=50)
 
 
 class DuplicateArguments(Arguments):
     title: Short
     content: str | None = Field(None, description="The text. Needed to tell a copy from a topic.")
     locale: Locale | None = None
-
-
-class SimilarPost(Post):
-    relation: Literal["copy", "overlap", "related"]
-    shared_share: float | None = Field(description="How much of your text is in it, 0 to 1.")
-    evidence: Short
-
-
-class SimilarPosts(Result):
-    matches: list[SimilarPost] = Field(max_length=50)
 
 
 class SaveDraftArguments(Arguments):

@@ -21,7 +21,7 @@ class Place(NamedTuple):
 class _Pattern(NamedTuple):
     locale: str
     directory: str
-    marked: re.Pattern[str] | None
+    affixed: re.Pattern[str] | None
     """Matches the paths below the directory, if the pattern adds text of its own to them."""
 
 
@@ -50,32 +50,35 @@ class Places:
         *folders, name = stem.split("/")
         if self._has_pages and folders[:1] == ["pages"]:
             return None
-        locale, name = self._marked([p for p in around if p.directory == directory], stem, name)
+        peers = [pattern for pattern in around if pattern.directory == directory]
+        locale, name = self._locale_in_name(peers, stem, name)
         if name.lower() == "index":
             name = folders[-1] if folders else ""
         if name.lower().partition(".")[0] in _NOT_POSTS or "/." in f"/{stem}":
             return None
         day = re.search(r"(?:^|/)(\d{4}[-/]\d\d?[-/]\d\d?)(?![^-_/. ])", stem)
         slug = (dated[2] or name) if (dated := _DATED.fullmatch(name)) else name
-        return Place(slug, locale or self._unmarked(directory, language), day and day[1])
+        return Place(slug, locale or self._default_locale(directory, language), day and day[1])
 
-    def _marked(self, peers: list[_Pattern], stem: str, name: str) -> tuple[str | None, str]:
-        """The locale that the name itself gives, and the name without that mark."""
+    def _locale_in_name(
+        self, peers: list[_Pattern], stem: str, name: str
+    ) -> tuple[str | None, str]:
+        """The locale that the name itself gives, as in `tea.tr`, and the name without it."""
         base, _, suffix = name.rpartition(".")
         if base and (locale := self._by_language.get(suffix.lower().replace("_", "-"))):
             return locale, base
         for pattern in peers:
-            if pattern.marked and (found := pattern.marked.fullmatch(stem)):
+            if pattern.affixed and (found := pattern.affixed.fullmatch(stem)):
                 return pattern.locale, found["slug"]
         return None, name
 
-    def _unmarked(self, directory: str, language: str) -> str:
+    def _default_locale(self, directory: str, language: str) -> str:
         language = language.lower().replace("_", "-")
         named = self._by_language.get(language) or self._by_language.get(language.split("-")[0])
         if any(p.locale == named and is_within(p.directory, directory) for p in self._patterns):
             return str(named)
         peers = (pattern for pattern in self._patterns if pattern.directory == directory)
-        return min(peers, key=lambda pattern: pattern.marked is not None).locale
+        return min(peers, key=lambda pattern: pattern.affixed is not None).locale
 
 
 def _compile(locale: str, pattern: str) -> _Pattern:

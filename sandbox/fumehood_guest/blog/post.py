@@ -3,8 +3,9 @@
 import re
 from datetime import date
 from functools import lru_cache
-from typing import Any, Final, NamedTuple
+from typing import Final, NamedTuple
 
+from fumehood_common.messages.reader import ListedPost
 from fumehood_common.paths import fold, nfc
 from fumehood_common.refusal import Refusal
 from fumehood_guest.blog.header.dates import instant, read_date
@@ -34,7 +35,7 @@ class Post(NamedTuple):
     title: str | None = None
     date: str | None = None
     age: float = float("inf")
-    """Ascending order is newest first, undated last."""
+    """The date as a negative timestamp, so that sorting puts the newest first, undated last."""
     tags: tuple[str, ...] = ()
     draft: bool = False
     format: str | None = None
@@ -43,16 +44,16 @@ class Post(NamedTuple):
     problem: str | None = None
     digest: bytes = b""
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "slug": printable(self.slug),
-            "locale": self.locale,
-            "title": self.title,
-            "date": self.date,
-            "tags": list(self.tags[:MAX_TAGS]),
-            "draft": self.draft,
-            "path": printable(self.path),
-        }
+    def listed(self) -> ListedPost:
+        return ListedPost(
+            slug=printable(self.slug),
+            locale=self.locale,
+            title=self.title,
+            date=self.date,
+            tags=list(self.tags[:MAX_TAGS]),
+            draft=self.draft,
+            path=printable(self.path),
+        )
 
 
 def describe(path: str, text: str, places: Places, flag: Flag) -> Post:

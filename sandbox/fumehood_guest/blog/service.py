@@ -1,11 +1,12 @@
-"""The operations on posts. Each looks at the files afresh and returns JSON-ready data."""
+"""The operations on posts. Each looks at the files afresh."""
 
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from fumehood_common.messages import reader
 from fumehood_common.paths import fold, nfc
 from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_guest.blog import automatic, checks, listing
@@ -46,33 +47,30 @@ class Posts:
         self._catalog = Catalog(site, self._places, draft_flag)
         self._index: Index | None = None
 
-    def page(
-        self, locale: str | None, tag: str | None, draft: bool | None, cursor: str | None
-    ) -> dict[str, Any]:
-        self._refresh(locale)
+    def page(self, request: reader.ListPosts) -> reader.PostList:
+        self._refresh(request.locale)
         posts = [
             post
             for post in self._catalog.posts.values()
-            if locale in (None, post.locale) and draft in (None, post.draft)
+            if request.locale in (None, post.locale) and request.draft in (None, post.draft)
         ]
-        if tag is not None:
-            wanted = fold(tag.strip())
+        if request.tag is not None:
+            wanted = fold(request.tag.strip())
             spellings = {t for t in {t for post in posts for t in post.tags} if fold(t) == wanted}
             posts = [post for post in posts if not spellings.isdisjoint(post.tags)]
-        return listing.page(posts, self._catalog.skipped, cursor)
+        return listing.page(posts, self._catalog.skipped, request.cursor)
 
-    def check_draft(
-        self, locale: str, slug: str, content: str, path: str | None, set_flag: bool
-    ) -> dict[str, Any]:
+    def check_draft(self, request: reader.CheckDraft) -> reader.CheckedDraft:
+        locale, slug, content = request.locale, request.slug, request.content
         header = checks.sound_header(content)
         when = date_of(header, locale)
         day = when.isoformat()[:10] if when else None
         self._refresh(locale)
-        path = path or self._places.new_path(locale, slug, day or f"{datetime.now(UTC):%F}")
+        path = request.path or self._places.new_path(locale, slug, day or f"{datetime.now(UTC):%F}")
         if not (place := self._places.locate(path, language_of(header))):
             message = f"The slug {slug!r} gives {path}, which generators do not take for a post."
             raise Refusal(ErrorCode.INVALID_ARGUMENTS, message, "Choose another slug.")
-        flagged = with_flag(content, header, self._flag) if set_flag else None
+        flagged = with_flag(content, header, self._flag) if request.set_flag else None
         if flagged:
             header = checks.sound_header(flagged)
         stored = self._catalog.stored
@@ -83,17 +81,19 @@ class Posts:
             if post and (post.slug, post.locale) == (slug, locale)
         }
         text, draft, usage = flagged or content, Post(path, slug, locale), self._usage()
-        review = self._review(text, header, draft, own, usage)
-        obstacles = self._obstacles(text, header, draft, own, usage) if set_flag else []
+        assessment = self._assess(text, header, draft, own, usage, code_lines(text, header, path))
+        obstacles = self._obstacles(text, header, draft, own, usage) if request.set_flag else []
         if place.locale != locale:
-            review["warnings"].append(
+            assessment.warnings.append(
                 f"This will be listed under {place.locale}. Set `lang` to {locale} in the header."
             )
         holders = self._holders(locale, slug, path)
-        verdict = {"codeLines": code_lines(text, header, path), "obstacles": obstacles}
-        return {"day": day, "flagged": flagged, "holders": holders, **verdict, **review}
+        return reader.CheckedDraft(
+            assessment=assessment, day=day, flagged=flagged, holders=holders, obstacles=obstacles
+        )
 
-    def check_edit(self, path: str, content: str) -> dict[str, Any]:
+    def check_edit(self, request: reader.CheckEdit) -> reader.CheckedEdit:
+        path, content = request.path, request.content
         self._refresh(None)
         stored = self._catalog.stored
         post = stored.get(path) or next((p for p in stored.values() if nfc(p.path) == path), None)
@@ -104,36 +104,38 @@ class Posts:
         old = _exact_text(data, post.path)
         header = checks.sound_header(content)
         date_of(header, post.locale)
-        review = self._review(content, header, post, {post.path}, self._usage())
         marked = mark(content, header, post.path)
         kinds = marked.kinds
         # Under a missing or broken header, the generator may have run nothing of the old text.
         with suppress(Refusal):
             if kinds and (old_header := parse(old)):
                 kinds = new_marks(mark(old, old_header, post.path), marked)
-        place = {"path": post.path, "locale": post.locale, "slug": post.slug}
-        return {
-            **place,
-            "sha256": hashlib.sha256(data).hexdigest(),
-            "codeLines": listed(kinds),
-            **review,
-        }
+        assessment = self._assess(content, header, post, {post.path}, self._usage(), listed(kinds))
+        return reader.CheckedEdit(
+            assessment=assessment,
+            path=post.path,
+            locale=post.locale,
+            slug=post.slug,
+            sha256=hashlib.sha256(data).hexdigest(),
+        )
 
-    def search(self, query: str, locale: str | None) -> dict[str, Any]:
+    def search(self, request: reader.SearchPosts) -> reader.SearchMatches:
         from fumehood_guest.blog.search.query import search
 
-        self._refresh(locale)
-        matches = search(self._current_index(), self._catalog, query, locale)
-        return {"matches": listing.fitting(matches)}
+        self._refresh(request.locale)
+        matches = search(self._current_index(), self._catalog, request.query, request.locale)
+        return reader.SearchMatches(matches=listing.fitting(matches))
 
-    def duplicates(self, title: str, content: str | None, locale: str | None) -> dict[str, Any]:
-        self._refresh(locale)
-        matches = self._similar(title, content or "", lambda post: locale in (None, post.locale))
-        return {"matches": matches}
+    def duplicates(self, request: reader.FindDuplicates) -> reader.SimilarPosts:
+        self._refresh(request.locale)
+        matches = self._similar(
+            request.title, request.content or "", lambda post: request.locale in (None, post.locale)
+        )
+        return reader.SimilarPosts(matches=matches)
 
     def _similar(
         self, title: str, content: str, eligible: Callable[[Post], bool]
-    ) -> list[dict[str, Any]]:
+    ) -> list[reader.SimilarPost]:
         from fumehood_guest.blog.search.duplicates import duplicates
 
         index, body = self._current_index(), content[body_start(content) :]
@@ -155,13 +157,13 @@ class Posts:
         self._catalog.refresh()
 
     def _usage(self) -> Usage:
-        """Drafts prove nothing: no build has shown them, and an agent may have written them."""
+        """Of published posts only: a draft may never have been built, or be an agent's own."""
         published = (post for post in self._catalog.stored.values() if not post.draft)
         return Usage((post.format, post.uses) for post in published if post.format)
 
     def _obstacles(
         self, text: str, header: Header, draft: Post, own: set[str], usage: Usage
-    ) -> list[dict[str, Any]]:
+    ) -> list[reader.Obstacle]:
         """What keeps a draft from being written at once; the first cause for each line."""
         others = [other for other in self._catalog.posts.values() if other.path not in own]
         found = [
@@ -174,11 +176,17 @@ class Posts:
             line = header.fields["title"].line
             found += automatic.pelican_obstacles(described, others, line)
         causes = sorted(dict(reversed(found)).items())[:MAX_OBSTACLES]
-        return [{"line": line, "cause": printable(cause)} for line, cause in causes]
+        return [reader.Obstacle(line=line, cause=printable(cause)) for line, cause in causes]
 
-    def _review(
-        self, content: str, header: Header, post: Post, own: set[str], usage: Usage
-    ) -> dict[str, Any]:
+    def _assess(
+        self,
+        content: str,
+        header: Header,
+        post: Post,
+        own: set[str],
+        usage: Usage,
+        marks: list[reader.CodeLine],
+    ) -> reader.Assessment:
         others = [other for other in self._catalog.posts.values() if other.path not in own]
         neighbours = [other for other in others if other.locale == post.locale]
         checks.refuse_taken_address(header, neighbours, post.addresses)
@@ -191,9 +199,9 @@ class Posts:
         except Refusal as refusal:
             similar = []
             warnings.append(f"Similar posts were not looked for. {refusal.message}")
-        return {"title": title, "similar": similar, "warnings": warnings}
+        return reader.Assessment(title=title, code_lines=marks, similar=similar, warnings=warnings)
 
-    def _holders(self, locale: str, slug: str, path: str) -> list[dict[str, str]]:
+    def _holders(self, locale: str, slug: str, path: str) -> list[reader.Holder]:
         wanted = fold(slug)
         paths = {
             post.path
@@ -206,18 +214,17 @@ class Posts:
         except Refusal as refusal:
             if not isinstance(refusal.__cause__, FileNotFoundError):
                 raise
-        return [{"path": printable(held), "sha256": self._sha256(held)} for held in sorted(paths)]
+        return [
+            reader.Holder(path=printable(held), sha256=self._sha256(held)) for held in sorted(paths)
+        ]
 
     def _sha256(self, path: str) -> str:
-        digest = hashlib.sha256()
         with self._site.tree.open(path) as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
-        return digest.hexdigest()
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _exact_text(data: bytes, path: str) -> str:
-    """An agent was shown a guess at any other bytes, and its edit would write that guess back."""
+    """Only UTF-8 can be edited. An agent reads invalid bytes as U+FFFD, and would save that."""
     try:
         return data.decode("utf-8")
     except UnicodeDecodeError as error:

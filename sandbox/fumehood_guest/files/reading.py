@@ -1,10 +1,10 @@
 """Reads and lists the site's files."""
 
 import hashlib
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fumehood_common import paging
-from fumehood_common.frames import Frame
+from fumehood_common.messages.reader import FileContent, FileEntry, FileList, ListFiles, ReadFile
 from fumehood_common.refusal import Refusal
 from fumehood_common.text import decode
 from fumehood_common.tree import Entry
@@ -15,7 +15,7 @@ class _Loaded(NamedTuple):
     entry: Entry | None
     size: int
     sha256: str
-    mime_type: str | None
+    mime_type: paging.ImageType | None
     encoding: str | None
     problem: str | None
     content: bytes
@@ -26,35 +26,34 @@ class Files:
         self._site = site
         self._being_paged: _Loaded | None = None
 
-    def read(self, path: str, offset: int) -> Frame:
-        file = self._load(path, offset)
-        head = {"path": path, "size": file.size, "sha256": file.sha256, "mimeType": file.mime_type}
+    def read(self, request: ReadFile) -> FileContent:
+        file = self._load(request.path, request.offset)
+        answer = FileContent(path=request.path, size=file.size, sha256=file.sha256)
         if file.mime_type:
-            return Frame(head, file.content)
-        content, next_offset = paging.text_page(file.content, offset)
+            answer.mime_type, answer.body = file.mime_type, file.content
+            return answer
+        answer.content, answer.next_offset = paging.text_page(file.content, request.offset)
+        answer.encoding, answer.problem = file.encoding, file.problem
         # Kept, or paging through a file would read and hash all of it for every page.
-        self._being_paged = file if next_offset and file.entry and file.entry.settled else None
-        page = {"content": content, "nextOffset": next_offset}
-        return Frame({**head, **page, "encoding": file.encoding, "problem": file.problem})
+        is_worth_keeping = answer.next_offset and file.entry and file.entry.settled
+        self._being_paged = file if is_worth_keeping else None
+        return answer
 
-    def listing(self, path: str, cursor: str | None) -> dict[str, Any]:
-        entries = self._site.children(path) if path else self._allowed_paths()
-        entries = sorted(
-            (entry for entry in entries if entry.path > (cursor or "")), key=lambda e: e.path
-        )
+    def listing(self, request: ListFiles) -> FileList:
+        entries = self._site.children(request.path) if request.path else self._allowed_paths()
+        after = request.cursor or ""
+        entries = sorted((entry for entry in entries if entry.path > after), key=lambda e: e.path)
         entries = [entry for entry in entries if paging.is_unicode(entry.path)]
         count = paging.entries_that_fit([entry.path for entry in entries])
-        return {
-            "entries": [
-                {
-                    "path": entry.path,
-                    "type": "directory" if entry.is_directory else "file",
-                    "size": None if entry.is_directory else entry.size,
-                }
-                for entry in entries[:count]
-            ],
-            "nextCursor": entries[count - 1].path if count < len(entries) else None,
-        }
+        rows = [
+            FileEntry(
+                path=entry.path,
+                type="directory" if entry.is_directory else "file",
+                size=None if entry.is_directory else entry.size,
+            )
+            for entry in entries[:count]
+        ]
+        return FileList(entries=rows, next_cursor=rows[-1].path if count < len(entries) else None)
 
     def _allowed_paths(self) -> list[Entry]:
         if "" in self._site.tree.rules.allow:
@@ -68,7 +67,7 @@ class Files:
         return entries
 
     def _load(self, path: str, offset: int) -> _Loaded:
-        # Only a later page is worth a look at whether the file is the same.
+        # A first page is always read afresh, which saves most reads this look-up.
         entry = self._site.entry(path) if offset else None
         if entry and self._being_paged and self._being_paged.entry == entry:
             return self._being_paged

@@ -1,7 +1,7 @@
 """The site as an agent sees it: the permitted files, with its waiting drafts laid on top."""
 
-from collections.abc import Iterator
-
+from fumehood_common.messages import Done
+from fumehood_common.messages.reader import SetDrafts
 from fumehood_common.paths import is_within, join, nfc
 from fumehood_common.refusal import Refusal
 from fumehood_common.tree import Entry, Tree
@@ -11,6 +11,13 @@ class Site:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self.drafts: dict[str, bytes] = {}
+
+    def set_drafts(self, request: SetDrafts) -> Done:
+        self.drafts = {
+            path: self.drafts[path] if content is None else content.encode()
+            for path, content in request.drafts.items()
+        }
+        return Done()
 
     def entry(self, path: str) -> Entry:
         draft = self._draft_at(path)
@@ -33,13 +40,6 @@ class Site:
                 raise
             stored = []
         return list(({entry.path: entry for entry in stored} | entries).values())
-
-    def files(self, directory: str) -> Iterator[Entry]:
-        """Every file below a directory, in no particular order."""
-        for entry in self.tree.walk(directory):
-            if not entry.is_directory and entry.path not in self.drafts:
-                yield entry
-        yield from map(self._draft_entry, self._drafts_below(directory))
 
     def _draft_at(self, path: str) -> str | None:
         if path.isascii():

@@ -4,7 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any, Final
 
-Json = dict[str, Any]
+from fumehood_common.messages import Message
+from fumehood_common.messages.summariser import LogSummary, MetricsProblem, Pagespeed
 
 MAX_CHARACTERS: Final = 21_000
 MAX_PROBLEMS: Final = 20
@@ -16,20 +17,19 @@ def label(text: str, limit: int) -> str:
 
 
 def size(value: object) -> int:
-    return len(json.dumps(value))
+    return len(json.dumps(value, default=Message.to_json))
 
 
-def with_problems(answer: Json, problems: Mapping[str, str]) -> Json:
-    rows = [{"path": label(p, 300), "message": label(m, 500)} for p, m in problems.items()]
-    shown = rows[:MAX_PROBLEMS]
-    while size(shown) > MAX_CHARACTERS // 4:
-        shown.pop()
-    if hidden := len(rows) - len(shown):
-        answer["notes"].append(f"{hidden} more problems will show once these are put right.")
-    return answer | {"problems": shown}
+def add_problems(answer: LogSummary | Pagespeed, problems: Mapping[str, str]) -> None:
+    rows = [MetricsProblem(path=label(p, 300), message=label(m, 500)) for p, m in problems.items()]
+    answer.problems = rows[:MAX_PROBLEMS]
+    while size(answer.problems) > MAX_CHARACTERS // 4:
+        answer.problems.pop()
+    if hidden := len(rows) - len(answer.problems):
+        answer.notes.append(f"{hidden} more problems will show once these are put right.")
 
 
-def shorten(answer: Json, *lists: list[Any]) -> bool:
+def shorten(answer: Message, *lists: list[Any]) -> bool:
     """Drops the last items of the bulkiest lists until the answer fits. True if any went."""
     oversized = size(answer) > MAX_CHARACTERS
     while size(answer) > MAX_CHARACTERS and any(lists):

@@ -23,7 +23,7 @@ class Copies:
         self._redundant.keep_only(entries)
         heads = {entry: self._head(entry) for entry in entries}
         kept: list[Entry] = []
-        # In this order, a head comes right after those that begin with it.
+        # Sorted by their first bytes, a file comes right after those that it may be a copy of.
         for entry in sorted(entries, key=heads.__getitem__, reverse=True):
             redundant = None
             for other in kept[::-1] if heads[entry] else ():

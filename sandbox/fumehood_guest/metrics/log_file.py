@@ -100,7 +100,8 @@ class LogFile:
             if barren_bytes > MAX_BARREN_BYTES:
                 message = f"Reading stopped after {MAX_BARREN_BYTES >> 20} MiB without a request."
                 raise Refusal(ErrorCode.TOO_LARGE, f"{message} {_HOW}")
-        # A last line without its newline counts if it looks whole; more of it forces a recount.
+        # A last line without its newline counts if it parses. It may yet grow, so the file is
+        # counted from its start when it next changes.
         if 0 < len(self._unfinished.strip()) <= MAX_LINE and not self._parse(self._unfinished):
             self._unfinished, self._resumable = "", False
 

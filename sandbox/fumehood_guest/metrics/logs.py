@@ -2,10 +2,11 @@
 
 from typing import Final, NamedTuple
 
+from fumehood_common.messages.summariser import LogSummary, SummariseLogs
 from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_common.tree import Entry, Tree
 from fumehood_guest.metrics import files, request_path, times
-from fumehood_guest.metrics.answer import Json, shorten, with_problems
+from fumehood_guest.metrics.answer import add_problems, shorten
 from fumehood_guest.metrics.copies import Copies
 from fumehood_guest.metrics.layouts import Layout
 from fumehood_guest.metrics.log_file import LogFile
@@ -38,8 +39,9 @@ class Logs:
                 message = f"It cannot be used: {error}. Only the built-in layouts were read."
                 self._format_problem["[metrics] log_format"] = message
 
-    def summary(self, since: str | None, until: str | None, path: str | None) -> Json:
-        start, end = times.period(since, until)
+    def summary(self, request: SummariseLogs) -> LogSummary:
+        start, end = times.period(request.since, request.until)
+        path = request.path
         if path and "://" not in path and not path.startswith("/"):
             path = "/" + path
         prefix = request_path.clean(path) if path else None
@@ -50,22 +52,15 @@ class Logs:
         entries = self._copies.originals(found)
         tally, logs = self._count((start, end, prefix), entries)
         problems |= {name: log.problem for name, log in sorted(logs.items()) if log.problem}
-        answer = {
-            "since": None if start is None else times.iso(start),
-            "until": None if end is None else times.iso(end),
-            "path": prefix,
-            **tally.to_json(),
-            "files": len(entries),
-            "copies": len(found) - len(entries),
-            "skippedLines": sum(log.skipped for log in logs.values()),
-            "notes": [_PATHS_ARE_DATA],
-        }
-        if not answer["requests"] and (start, end, prefix) != (None, None, None):
-            answer["notes"].append("Nothing matches. Ask without filters to see what is covered.")
-        answer = with_problems(answer, self._format_problem | problems)
-        lists = [answer[name] for name in ("topPaths", "notFound", "slowest")]
-        if shorten(answer, *lists) or ROWS in map(len, lists):
-            answer["notes"].append("Lists show only the top. Narrow `path` or the period for more.")
+        skipped_lines = sum(log.skipped for log in logs.values())
+        answer = tally.summary(len(entries), len(found) - len(entries), skipped_lines)
+        answer.notes.append(_PATHS_ARE_DATA)
+        if not answer.requests and (start, end, prefix) != (None, None, None):
+            answer.notes.append("Nothing matches. Ask without filters to see what is covered.")
+        add_problems(answer, self._format_problem | problems)
+        lists = (answer.top_paths, answer.not_found, answer.slowest)
+        if shorten(answer, *lists) or any(len(rows) == ROWS for rows in lists):
+            answer.notes.append("Lists show only the top. Narrow `path` or the period for more.")
         return answer
 
     def _count(self, question: _Question, entries: list[Entry]) -> _Count:
@@ -80,7 +75,7 @@ class Logs:
         return count
 
     def _catch_up(self, count: _Count, entries: list[Entry]) -> bool:
-        """A tally cannot subtract, so anything but new lines and new files gives False."""
+        """Adds new lines and files. False after any other change, as a tally cannot subtract."""
         if count.logs.keys() - {entry.path for entry in entries}:
             return False
         for entry in sorted(entries, key=lambda entry: entry.path not in count.logs):

@@ -9,7 +9,7 @@ from fumehood_common.text import decode
 from fumehood_common.tree import Entry, Tree
 from fumehood_guest.metrics.answer import label
 from fumehood_guest.metrics.files import chunks
-from fumehood_guest.metrics.lighthouse import Report, dig, read_report
+from fumehood_guest.metrics.lighthouse import Measurement, dig, read_report
 
 MAX_BYTES: Final = 12 << 20
 # Parsed, a value takes about a hundred bytes, however short its text.
@@ -18,7 +18,7 @@ MAX_RESULTS: Final = 100
 _IN_HTML: Final = re.compile(r"window\.__LIGHTHOUSE_(?:FLOW_)?JSON__ = (?=\{)")
 
 
-def read_reports(tree: Tree, entry: Entry) -> tuple[list[Report], str | None]:
+def read_reports(tree: Tree, entry: Entry) -> tuple[list[Measurement], str | None]:
     """The file's reports, and what is wrong with it."""
     try:
         document = _parse(_read(tree, entry))

@@ -9,7 +9,7 @@ from itertools import accumulate, compress
 from operator import itemgetter, truediv
 from typing import Final
 
-from fumehood_guest.metrics.answer import Json
+from fumehood_common.messages.summariser import LogSummary, PathCount, Point, SlowPath
 from fumehood_guest.metrics.layouts import Requests
 from fumehood_guest.metrics.times import DAY, END_OF_TIME, iso
 
@@ -36,13 +36,13 @@ class Ranking:
         self._counts.update(paths)
         if len(self._counts) > self._capacity:
             median = sorted(self._counts.values())[len(self._counts) // 2]
-            leaders = dict(self._counts.most_common(ROWS))  # Or a tie would leave nothing to show.
+            leaders = dict(self._counts.most_common(ROWS))  # Kept even if all counts are equal.
             self._counts = Counter({p: n for p, n in self._counts.items() if n > median} | leaders)
             self.undercount += median
 
-    def rows(self) -> list[Json]:
+    def rows(self) -> list[PathCount]:
         top = heapq.nsmallest(ROWS, ((-count, path) for path, count in self._counts.items()))
-        return [{"path": path, "requests": -count} for count, path in top]
+        return [PathCount(path=path, requests=-count) for count, path in top]
 
 
 class Timings:
@@ -88,17 +88,17 @@ class Timings:
         }
         self.forgot_paths = True
 
-    def percentiles(self) -> Json:
+    def percentiles(self, *percents: int) -> list[float | None]:
         """By nearest rank, so that each is a time that a request really took."""
         ordered = sorted(self._durations)
         ranks = list(accumulate(map(self._durations.__getitem__, ordered)))
-        places = {p: bisect_left(ranks, math.ceil(p * self.count / 100)) for p in (50, 95, 99)}
-        return {f"p{p}Ms": round(ordered[at], 6) if ordered else None for p, at in places.items()}
+        places = [bisect_left(ranks, math.ceil(p * self.count / 100)) for p in percents]
+        return [round(ordered[at], 6) if ordered else None for at in places]
 
-    def rows(self) -> list[Json]:
+    def rows(self) -> list[SlowPath]:
         ranked = ((-round(ms / n, 3), path, n, most) for path, (n, ms, most) in self._paths.items())
         return [
-            {"path": path, "requests": count, "meanMs": -mean, "maxMs": round(longest, 3)}
+            SlowPath(path=path, requests=int(count), mean_ms=-mean, max_ms=round(longest, 3))
             for mean, path, count, longest in heapq.nsmallest(ROWS, ranked)
         ]
 
@@ -106,7 +106,7 @@ class Timings:
 class Tally:
     def __init__(self, since: int | None, until: int | None, prefix: str | None) -> None:
         self._period = range(since or 0, END_OF_TIME if until is None else until)
-        self._prefix = prefix
+        self._since, self._until, self._prefix = since, until, prefix
         self._first, self._last = END_OF_TIME, 0
         self._step = STEPS[0]
         # Under a point's start: its requests by status, and "timed" and "ns" for their mean.
@@ -154,7 +154,7 @@ class Tally:
             for start, point in finer.items():
                 self._points[self._starts(start, start)[0]].update(point)
 
-    def to_json(self) -> Json:
+    def summary(self, files: int, copies: int, skipped_lines: int) -> LogSummary:
         statuses = _statuses(sum(self._points.values(), Counter()))
         requests = sum(statuses.values())
         starts = self._starts(self._first, self._last) if requests else ()
@@ -169,36 +169,47 @@ class Tally:
             approximate |= dict.fromkeys(["p50Ms", "p95Ms", "p99Ms"], "Rounded to three digits.")
         if 0 < self._unsized < requests:
             approximate["bytes"] = f"Too low: {self._unsized} requests have no size."
-        return {
-            "requests": requests,
-            "first": iso(self._first) if requests else None,
-            "last": iso(self._last) if requests else None,
-            "statuses": statuses,
-            "bytes": None if 0 < requests == self._unsized else self._bytes,
-            "topPaths": self._paths.rows(),
-            "notFound": self._missing.rows(),
-            "slowest": self._timings.rows(),
-            "timedRequests": self._timings.count,
-            **self._timings.percentiles(),
-            "stepSeconds": self._step if requests else None,
-            "series": [_point(start, self._points.get(start, Counter())) for start in starts],
-            "approximate": approximate,
-        }
+        p50, p95, p99 = self._timings.percentiles(50, 95, 99)
+        return LogSummary(
+            since=None if self._since is None else iso(self._since),
+            until=None if self._until is None else iso(self._until),
+            path=self._prefix,
+            requests=requests,
+            first=iso(self._first) if requests else None,
+            last=iso(self._last) if requests else None,
+            statuses=statuses,
+            bytes=None if 0 < requests == self._unsized else self._bytes,
+            top_paths=self._paths.rows(),
+            not_found=self._missing.rows(),
+            slowest=self._timings.rows(),
+            timed_requests=self._timings.count,
+            p50_ms=p50,
+            p95_ms=p95,
+            p99_ms=p99,
+            step_seconds=self._step if requests else None,
+            series=[_point(start, self._points.get(start, Counter())) for start in starts],
+            approximate=approximate,
+            files=files,
+            copies=copies,
+            skipped_lines=skipped_lines,
+            notes=[],
+            problems=[],
+        )
 
 
 def _statuses(point: Counter[str]) -> dict[str, int]:
     return {status: count for status, count in sorted(point.items()) if status.isdigit()}
 
 
-def _point(start: int, point: Counter[str]) -> Json:
+def _point(start: int, point: Counter[str]) -> Point:
     statuses = _statuses(point)
-    return {
-        "start": iso(start),
-        "requests": sum(statuses.values()),
-        "notFound": point["404"],
-        "serverErrors": sum(count for status, count in statuses.items() if status[0] == "5"),
-        "meanMs": round(point["ns"] / point["timed"] / 1e6, 3) if point["timed"] else None,
-    }
+    return Point(
+        start=iso(start),
+        requests=sum(statuses.values()),
+        not_found=point["404"],
+        server_errors=sum(count for status, count in statuses.items() if status[0] == "5"),
+        mean_ms=round(point["ns"] / point["timed"] / 1e6, 3) if point["timed"] else None,
+    )
 
 
 def _three_digits(duration: float) -> float:

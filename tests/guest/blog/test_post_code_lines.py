@@ -10,7 +10,7 @@ HEADER = "---\ntitle: A\n---\n"
 
 
 def marked(text, extension="md"):
-    return [found["line"] for found in code_lines(text, parse(text), f"a.{extension}")]
+    return [found.line for found in code_lines(text, parse(text), f"a.{extension}")]
 
 
 def marked_in_body(body, extension="md"):
@@ -258,7 +258,7 @@ def test_a_huge_draft_is_judged(blog, unit):
     text = HEADER + unit * (128 * 1024 // len(unit))
     assert blog.check(text, set_flag=True)["title"] == "A"
     blog.write("en/old.md", text + "<b>")
-    assert blog.posts.check_edit("content/en/old.md", text + "<i>")["title"] == "A"
+    assert blog.check_edit("content/en/old.md", text + "<i>")["title"] == "A"
 
 
 PIECES = ["\n", "\n\n", "```", "\n```\n", "~~~", "`", " `", " ", "    ", "- ", "> ", "\\", "a"]

@@ -99,7 +99,7 @@ def test_an_edit_is_checked_against_the_file_on_disk(blog):
     file = blog.post("tr/2026-01-01-old.md", title="New", slug="tea")
     path = "content/tr/2026-01-01-old.md"
     blog.site.drafts[path] = b"An earlier edit."
-    assert blog.posts.check_edit(path, draft("slug: tea")) == {
+    assert blog.check_edit(path, draft("slug: tea")) == {
         "path": path,
         "locale": "tr",
         "slug": "old",
@@ -110,7 +110,7 @@ def test_an_edit_is_checked_against_the_file_on_disk(blog):
         "warnings": [],
     }
     with pytest.raises(Refusal, match="2026-02-30"):
-        blog.posts.check_edit(path, draft("date: 2026-02-30"))
+        blog.check_edit(path, draft("date: 2026-02-30"))
 
 
 @pytest.mark.parametrize("name", ["missing.md", "_index.md", "waiting.md"])
@@ -118,7 +118,7 @@ def test_only_a_post_on_disk_can_be_edited(blog, name):
     blog.post("en/_index.md")
     blog.site.drafts["content/en/waiting.md"] = draft().encode()
     with pytest.raises(Refusal) as refusal:
-        blog.posts.check_edit(f"content/en/{name}", draft())
+        blog.check_edit(f"content/en/{name}", draft())
     assert refusal.value.code == "NOT_FOUND"
 
 
@@ -133,6 +133,6 @@ def test_only_a_post_on_disk_can_be_edited(blog, name):
 def test_a_post_that_is_not_utf8_cannot_be_edited(blog, data, cause):
     blog.write("en/old.md", data)
     with pytest.raises(Refusal, match=rf"not valid UTF-8 \({cause}\)"):
-        blog.posts.check_edit("content/en/old.md", draft())
+        blog.check_edit("content/en/old.md", draft())
     blog.write("en/old.md", "\ufeff" + draft("note: Çay’s 茶"))
-    assert blog.posts.check_edit("content/en/old.md", draft())["title"] == "New"
+    assert blog.check_edit("content/en/old.md", draft())["title"] == "New"

@@ -39,7 +39,7 @@ A tpyo.
 
 def marked(blog, old, new):
     blog.write("en/old.md", old)
-    return [found["line"] for found in blog.posts.check_edit("content/en/old.md", new)["codeLines"]]
+    return [found["line"] for found in blog.check_edit("content/en/old.md", new)["codeLines"]]
 
 
 def marked_in_body(blog, old, new):

@@ -181,7 +181,7 @@ def test_a_damaged_header_is_read_or_refused(text):
     assert without_fields(text, ["draft"]).count("\n") == text.count("\n")
     try:
         if header := parse(text):
-            assert all(found["line"] >= 1 for found in code_lines(text, header, "a.md"))
+            assert all(found.line >= 1 for found in code_lines(text, header, "a.md"))
             assert is_draft(parse(with_flag(text, header, {"draft": True})), {})
     except Refusal as refusal:
         assert refusal.code == "INVALID_FRONT_MATTER"

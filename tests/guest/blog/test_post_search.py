@@ -10,7 +10,7 @@ from fumehood_guest.blog.search import index
 
 
 def found(blog, query, locale=None):
-    return [match["slug"] for match in blog.posts.search(query, locale)["matches"]]
+    return [match["slug"] for match in blog.search(query, locale)["matches"]]
 
 
 def prose(seed, count=300):
@@ -19,7 +19,7 @@ def prose(seed, count=300):
 
 
 def relations(blog, title, content=None, locale=None):
-    matches = blog.posts.duplicates(title, content, locale)["matches"]
+    matches = blog.duplicates(title, content, locale)["matches"]
     return [(match["slug"], match["relation"]) for match in matches]
 
 
@@ -40,7 +40,7 @@ def relations(blog, title, content=None, locale=None):
 def test_search_ignores_case_accents_and_endings(blog, text, query):
     blog.post("tr/a.md", f"{prose(1)}\n{text}\n{prose(2)}")
     blog.post("tr/b.md", prose(3))
-    (match,) = blog.posts.search(query, None)["matches"]
+    (match,) = blog.search(query, None)["matches"]
     assert match["slug"] == "a"
     assert len(match["snippet"]) <= 240
     assert nfc(text.strip("`\n")) in match["snippet"]
@@ -107,13 +107,13 @@ def test_copy_overlap_and_related_are_told_apart(library):
     assert relations(library, "Night trains", half) == [("0", "overlap"), ("2", "related")]
     assert relations(library, "How to brew green tea", prose(9)) == [("0", "related")]
     assert relations(library, "How to bake bread", prose(9)) == []
-    (match,) = library.posts.duplicates("Other", half, None)["matches"]
+    (match,) = library.duplicates("Other", half, None)["matches"]
     assert match["sharedShare"] == 0.5
     assert prose(0, 5) in match["evidence"]
 
 
 def test_a_title_alone(library):
-    (match,) = library.posts.duplicates("NIGHT TRAINS", None, None)["matches"]
+    (match,) = library.duplicates("NIGHT TRAINS", None, None)["matches"]
     assert (match["sharedShare"], match["evidence"]) == (None, "It has the same title.")
 
 
@@ -130,7 +130,7 @@ def test_a_translation_is_not_a_duplicate(blog):
     code = f'\n```\n{prose(7, 900)}\n```\n<img alt="{prose(8)}">\n'
     blog.post("en/a.md", prose(1) + code, title="Docker Compose")
     blog.post("tr/a.md", prose(2) + code, title="Docker Compose")
-    matches = blog.posts.duplicates("Docker Compose", prose(2) + code, None)["matches"]
+    matches = blog.duplicates("Docker Compose", prose(2) + code, None)["matches"]
     assert [(match["locale"], match["relation"]) for match in matches] == [("tr", "copy")]
     assert relations(blog, "Başka", prose(2) + code, "en") == []
 

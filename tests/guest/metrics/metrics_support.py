@@ -3,10 +3,12 @@
 import json
 import time
 
-from fumehood.contract.metrics import LogSummary, Pagespeed
+from fumehood_common.messages.summariser import SummariseLogs, SummarisePagespeed
 from fumehood_common.rules import PathRules
 from fumehood_common.tree import Tree
-from fumehood_guest.metrics import Logs, Reports
+from fumehood_guest.metrics.logs import Logs
+from fumehood_guest.metrics.reports import Reports
+from guest.answers import as_json
 
 NOON = 1_773_576_000  # 2026-03-15T12:00:00Z
 URL = "https://blog.example/posts/tea/"
@@ -16,23 +18,22 @@ def tree_at(directory):
     return Tree.below(str(directory), PathRules({"": "r"}, []))
 
 
-def checked(model, answer):
-    text = json.dumps(answer, allow_nan=False)
-    assert len(text) < 22_000
-    assert model.model_validate_json(text).model_dump() == answer
-    return answer
+def checked(answer):
+    sent = as_json(answer)
+    assert len(json.dumps(sent)) < 22_000
+    return sent
 
 
-def log_reader(directory, log_format=None):
-    logs = Logs(tree_at(directory), [""], log_format)
+def log_reader(directory, log_format=None, places=("",)):
+    logs = Logs(tree_at(directory), list(places), log_format)
     return lambda since=None, until=None, path=None: checked(
-        LogSummary, logs.summary(since, until, path)
+        logs.summary(SummariseLogs(since=since, until=until, path=path))
     )
 
 
 def report_reader(directory):
     reports = Reports(tree_at(directory), [""])
-    return lambda url=None: checked(Pagespeed, reports.latest(url))
+    return lambda url=None: checked(reports.latest(SummarisePagespeed(url=url)))
 
 
 def summarise(directory, text, log_format=None, **filters):

@@ -4,18 +4,18 @@ import os
 import pytest
 
 from fumehood_common.refusal import Refusal
-from fumehood_guest.metrics import Logs, files, log_file, tally
-from guest.metrics.metrics_support import append, line, lines, log_reader, paths, problems, tree_at
+from fumehood_guest.metrics import files, log_file, tally
+from guest.metrics.metrics_support import append, line, lines, log_reader, paths, problems
 
 
 def test_no_file_is_no_data_until_one_appears(tmp_path):
-    logs = Logs(tree_at(tmp_path), ["logs", "logs/access.log"], None)
+    summary = log_reader(tmp_path, places=["logs", "logs/access.log"])
     with pytest.raises(Refusal) as refusal:
-        logs.summary(None, None, None)
+        summary()
     assert refusal.value.code == "NO_DATA" and "logs" in refusal.value.hint
     (tmp_path / "logs").mkdir()
     (tmp_path / "logs/access.log").write_text(line())
-    assert logs.summary(None, None, None)["requests"] == 1
+    assert summary()["requests"] == 1
 
 
 def test_rotated_gzipped_and_copied_logs_count_once(tmp_path):

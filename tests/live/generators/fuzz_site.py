@@ -10,6 +10,7 @@ from html.parser import HTMLParser
 from typing import NamedTuple
 
 from fumehood.core.bundle import image_tag
+from fumehood_common.messages.reader import CheckDraft
 from fumehood_common.refusal import Refusal
 from fumehood_common.rules import PathRules
 from fumehood_common.tree import Tree
@@ -79,10 +80,10 @@ class FuzzSite:
         files = {}
         with self._with_files({}) as write:
             for draft in drafts:
-                if (checked := self._check(draft, set_flag=True)) and not checked["obstacles"]:
-                    path = self.path(draft.slug, checked["day"])
-                    files[path] = checked["flagged"]
-                    write(path, checked["flagged"])
+                if (checked := self._check(draft, set_flag=True)) and not checked.obstacles:
+                    path = self.path(draft.slug, checked.day)
+                    files[path] = checked.flagged
+                    write(path, checked.flagged)
         return files
 
     def unmarked(self, drafts):
@@ -90,7 +91,7 @@ class FuzzSite:
         return {
             self.path(draft.slug): draft.text
             for draft, result in checked
-            if result and not result["codeLines"]
+            if result and not result.assessment.code_lines
         }
 
     def build(self, files):
@@ -121,11 +122,14 @@ class FuzzSite:
 
     def _check(self, draft, set_flag):
         """None if the draft is refused."""
+        request = CheckDraft(
+            locale=self._locale, slug=draft.slug, content=draft.text, path=None, set_flag=set_flag
+        )
         try:
-            checked = self._posts.check_draft(self._locale, draft.slug, draft.text, None, set_flag)
+            checked = self._posts.check_draft(request)
         except Refusal:
             return None
-        return None if checked["holders"] else checked
+        return None if checked.holders else checked
 
     @contextmanager
     def _with_files(self, files):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from fumehood.contract.model import Result
 from fumehood.core.policy.grants import Grants
+from fumehood_common.messages import Message
 
 Progress = Callable[[str], None]
 
@@ -15,4 +16,4 @@ class Call(NamedTuple):
     progress: Progress
 
 
-Handler = Callable[[Call, Any], Awaitable[Result]]
+Handler = Callable[[Call, Any], Awaitable[Result | Message]]

@@ -8,17 +8,15 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Final
 
-from pydantic import Field
-
 from fumehood.broker.tools import Call
 from fumehood.broker.tools.reader import Reader
 from fumehood.contract import posts
-from fumehood.contract.model import Result, Sha256, SitePath
 from fumehood.core.policy.decide import decide_path
 from fumehood.core.policy.grants import Grants
 from fumehood.core.state.database import Database
 from fumehood.core.state.drafts import Draft, DraftStore
 from fumehood.core.work_tree.site_file import NotAsExpected, SiteFile, remove_file_of
+from fumehood_common.messages.reader import Assessment, CheckDraft, CheckedDraft, CheckEdit, Holder
 from fumehood_common.paths import nfc, normalize
 from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_sandbox.guest import GuestFault
@@ -26,43 +24,6 @@ from fumehood_sandbox.guest import GuestFault
 MAX_WAITING: Final = 200
 MAX_WAITING_BYTES: Final = 8 * 1024 * 1024
 MAX_BYTES_A_DAY: Final = 256 * 1024 * 1024
-
-
-class _CodeLine(Result):
-    line: int
-    kind: posts.Short
-
-
-class _Obstacle(Result):
-    line: int
-    cause: posts.Short
-
-
-class _Holder(Result):
-    path: SitePath
-    sha256: Sha256 | None
-
-
-class _Checked(Result):
-    title: posts.Short
-    code_lines: list[_CodeLine] = Field(max_length=1000)
-    similar: list[posts.SimilarPost] = Field(max_length=20)
-    warnings: list[posts.Short] = Field(max_length=50)
-
-
-class _CheckedDraft(_Checked):
-    day: str | None = Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$")
-    flagged: str | None = Field(max_length=2 * posts.MAX_DRAFT_BYTES)
-    holders: list[_Holder]
-    obstacles: list[_Obstacle] = Field(max_length=20)
-    """What keeps the draft from being written at once."""
-
-
-class _CheckedEdit(_Checked):
-    path: SitePath
-    locale: posts.Locale
-    slug: posts.Short
-    sha256: Sha256
 
 
 class Drafts:
@@ -82,8 +43,15 @@ class Drafts:
             own = own if own and not own.is_edit else None
             # A file that has been written stays where it is, even if its date changes.
             fixed = own.path if own and own.own_file_sha256 else None
-            fields = {**dict(args), "path": fixed, "set_flag": is_automatic}
-            checked = await self._reader.ask(call, "check_draft", _CheckedDraft, fields)
+            request = CheckDraft(
+                locale=args.locale,
+                slug=args.slug,
+                content=args.content,
+                path=fixed,
+                set_flag=is_automatic,
+            )
+            checked = await self._reader.ask(call, request)
+            assessment = checked.assessment
             day = checked.day or datetime.now(UTC).date().isoformat()
             path = fixed or section.path(args.locale, args.slug, day)
             if refusal := decide_path(call.grants, path).refusal:
@@ -93,23 +61,23 @@ class Drafts:
                 written = own.sha256
             base = _replaceable(checked.holders, written, path)
             content = checked.flagged or args.content
-            draft = _revision(call, args.locale, args.slug, path, content, base, checked)
+            draft = _revision(call, args.locale, args.slug, path, content, base, assessment)
             draft = self._add(draft, content)
             if is_automatic and checked.flagged and not checked.obstacles:
-                draft = self._write(call.grants, draft, content, checked.warnings)
+                draft = self._write(call.grants, draft, content, assessment.warnings)
             elif draft.state != "written":
-                checked.warnings.extend(
+                assessment.warnings.extend(
                     f"It waits for the owner. Line {obstacle.line}: {obstacle.cause}."
                     for obstacle in checked.obstacles
                 )
-            return _saved(draft, checked)
+            return _saved(draft, assessment)
 
     async def propose_edit(self, call: Call, args: posts.ProposeEditArguments) -> posts.SavedDraft:
         posts.require_draft_size(args.content)
         path = normalize(args.path) or ""
         async with self._turn:
-            fields = {"path": path, "content": args.content}
-            checked = await self._reader.ask(call, "check_edit", _CheckedEdit, fields)
+            checked = await self._reader.ask(call, CheckEdit(path=path, content=args.content))
+            assessment = checked.assessment
             if nfc(checked.path) != nfc(path):
                 raise GuestFault("the reader checked another post")
             path = checked.path  # As it is stored, which may be another Unicode form.
@@ -131,9 +99,9 @@ class Drafts:
                     ErrorCode.CONFLICT, message, hint if own and own.state == "waiting" else None
                 )
             draft = _revision(
-                call, checked.locale, checked.slug, path, args.content, checked.sha256, checked
+                call, checked.locale, checked.slug, path, args.content, checked.sha256, assessment
             )
-            return _saved(self._add(draft._replace(is_edit=True), args.content), checked)
+            return _saved(self._add(draft._replace(is_edit=True), args.content), assessment)
 
     async def discard(self, call: Call, args: posts.DraftArguments) -> posts.Discarded:
         async with self._turn:
@@ -155,7 +123,7 @@ class Drafts:
         return draft
 
     def remove_partial_files(self, grants: Grants) -> None:
-        with self._database.transaction():  # No acceptance is under way while this is held.
+        with self._database.transaction():  # So that the owner is not accepting a draft just now.
             for draft in self._store.all():
                 if draft.is_open:
                     with suppress(NotAsExpected):
@@ -167,18 +135,20 @@ class Drafts:
             raise Refusal(ErrorCode.SLUG_TAKEN, f"Another caller has a draft {draft.name}.")
         return draft if draft and draft.is_open else None
 
-    async def _was_written_unrecorded(self, call: Call, own: Draft, checked: _CheckedDraft) -> bool:
+    async def _was_written_unrecorded(self, call: Call, own: Draft, checked: CheckedDraft) -> bool:
         """Whether a crash came between the write of a revision and the record of that write.
 
-        A revision that is not plain was never written by Fumehood, so a copy is the owner's.
+        Fumehood never writes a revision that has obstacles. If the file equals such a revision,
+        the owner put it there, and it must not be replaced.
         """
         on_disk = {(holder.path, holder.sha256) for holder in checked.holders}
         if own.state != "waiting" or (own.path, own.sha256) not in on_disk:
             return False
         content = self._store.content(own)
-        place = {"locale": own.locale, "slug": own.slug, "path": own.path}
-        fields = {**place, "content": content, "set_flag": True}
-        earlier = await self._reader.ask(call, "check_draft", _CheckedDraft, fields)
+        request = CheckDraft(
+            locale=own.locale, slug=own.slug, content=content, path=own.path, set_flag=True
+        )
+        earlier = await self._reader.ask(call, request)
         return earlier.flagged == content and not earlier.obstacles
 
     def _add(self, draft: Draft, content: str) -> Draft:
@@ -219,7 +189,7 @@ class Drafts:
         return draft._replace(state="written")
 
 
-def _replaceable(holders: list[_Holder], written_sha256: str | None, path: str) -> str | None:
+def _replaceable(holders: list[Holder], written_sha256: str | None, path: str) -> str | None:
     """The hash of the file at the draft's place, if that is one that this draft wrote itself."""
     for holder in holders:
         if not written_sha256 or (holder.path, holder.sha256) != (path, written_sha256):
@@ -233,7 +203,13 @@ def _is_repeat(last: Draft, draft: Draft) -> bool:
 
 
 def _revision(
-    call: Call, locale: str, slug: str, path: str, content: str, base: str | None, checked: _Checked
+    call: Call,
+    locale: str,
+    slug: str,
+    path: str,
+    content: str,
+    base: str | None,
+    assessment: Assessment,
 ) -> Draft:
     return Draft(
         locale=locale,
@@ -242,21 +218,21 @@ def _revision(
         caller=call.caller,
         time=time.time(),
         path=path,
-        title=checked.title,
+        title=assessment.title,
         sha256=hashlib.sha256(content.encode()).hexdigest(),
         base_sha256=base,
         is_edit=False,
-        code_lines_json=json.dumps({code.line: code.kind for code in checked.code_lines}),
+        code_lines_json=json.dumps({code.line: code.kind for code in assessment.code_lines}),
         size=len(content.encode()),
     )
 
 
-def _saved(draft: Draft, checked: _Checked) -> posts.SavedDraft:
+def _saved(draft: Draft, assessment: Assessment) -> posts.SavedDraft:
     return posts.SavedDraft(
         name=draft.name,
         path=draft.path,
         revision=draft.revision,
         state="written" if draft.state == "written" else "waiting",
-        similar=checked.similar,
-        warnings=checked.warnings,
+        similar=assessment.similar,
+        warnings=assessment.warnings,
     )

@@ -4,10 +4,16 @@ from typing import Final
 
 from fumehood.broker.tools import Call
 from fumehood.contract import metrics
-from fumehood.contract.model import Arguments
-from fumehood.core.containers.guests import Containers, M, validated
+from fumehood.core.containers.guests import Containers
 from fumehood.core.containers.resident import ResidentGuest
-from fumehood_sandbox.guest import Guest
+from fumehood_common.messages import AnswerT, Request
+from fumehood_common.messages.summariser import (
+    LogSummary,
+    Pagespeed,
+    StartSummariser,
+    SummariseLogs,
+    SummarisePagespeed,
+)
 from fumehood_sandbox.spec import MIB
 
 _MEMORY_BYTES: Final = 256 * MIB
@@ -22,24 +28,21 @@ class Metrics:
             for kind in ("pagespeed", "access_logs")
         }
 
-    async def pagespeed(self, call: Call, args: metrics.PagespeedArguments) -> metrics.Pagespeed:
-        return await self._ask(call, "pagespeed", args, metrics.Pagespeed)
+    async def pagespeed(self, call: Call, args: metrics.PagespeedArguments) -> Pagespeed:
+        return await self._ask(call, "pagespeed", SummarisePagespeed(url=args.url))
 
-    async def log_summary(
-        self, call: Call, args: metrics.LogSummaryArguments
-    ) -> metrics.LogSummary:
-        return await self._ask(call, "access_logs", args, metrics.LogSummary)
+    async def log_summary(self, call: Call, args: metrics.LogSummaryArguments) -> LogSummary:
+        request = SummariseLogs(since=args.since, until=args.until, path=args.path)
+        return await self._ask(call, "access_logs", request)
 
     async def close(self) -> None:
         for resident in self._residents.values():
             await resident.close()
 
-    async def _ask(self, call: Call, kind: str, args: Arguments, model: type[M]) -> M:
-        async def work(guest: Guest) -> M:
-            return validated(model, (await guest.ask(kind, _SECONDS, **dict(args))).head)
-
-        section = call.grants.policy.metrics
-        settings = {"log_format": section.log_format if section else None}
+    async def _ask(self, call: Call, kind: str, request: Request[AnswerT]) -> AnswerT:
+        section, view = call.grants.policy.metrics, call.grants.metrics[kind]
+        log_format = section.log_format if section else None
+        start = StartSummariser(view=view.settings, log_format=log_format)
         return await self._residents[kind].use(
-            call.grants, call.grants.metrics[kind], settings, work
+            call.grants, view, start, lambda guest: guest.ask(request, _SECONDS)
         )

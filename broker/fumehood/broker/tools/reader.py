@@ -1,14 +1,15 @@
 """Files and posts, as the reader container gives them."""
 
-from typing import Any, Final
+from typing import Final
 
 from fumehood.broker.tools import Call
 from fumehood.contract import files, posts
-from fumehood.core.containers.guests import Containers, M, validated
+from fumehood.core.containers.guests import Containers
 from fumehood.core.containers.resident import ResidentGuest
 from fumehood.core.policy.decide import access_denied
 from fumehood.core.policy.grants import Grants
 from fumehood.core.state.drafts import DraftStore
+from fumehood_common.messages import AnswerT, Request, reader
 from fumehood_common.paths import normalize
 from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_sandbox.guest import Guest
@@ -25,42 +26,40 @@ class Reader:
         self._drafts = drafts
         self._shown: tuple[Guest | None, dict[str, str]] = (None, {})
 
-    async def read_file(self, call: Call, args: files.ReadFileArguments) -> files.FileContent:
-        fields = {"path": normalize(args.path), "offset": args.offset or 0}
-        return await self.ask(call, "read_file", files.FileContent, fields, _FILE_SECONDS)
+    async def read_file(self, call: Call, args: files.ReadFileArguments) -> reader.FileContent:
+        request = reader.ReadFile(path=normalize(args.path) or "", offset=args.offset or 0)
+        return await self.ask(call, request, _FILE_SECONDS)
 
-    async def list_files(self, call: Call, args: files.ListFilesArguments) -> files.FileList:
-        fields = {"path": normalize(args.path or ""), "cursor": args.cursor}
-        return await self.ask(call, "list_files", files.FileList, fields, _FILE_SECONDS)
+    async def list_files(self, call: Call, args: files.ListFilesArguments) -> reader.FileList:
+        request = reader.ListFiles(path=normalize(args.path or "") or "", cursor=args.cursor)
+        return await self.ask(call, request, _FILE_SECONDS)
 
-    async def list_posts(self, call: Call, args: posts.PostListArguments) -> posts.PostList:
-        return await self.ask(call, "list_posts", posts.PostList, dict(args))
+    async def list_posts(self, call: Call, args: posts.PostListArguments) -> reader.PostList:
+        request = reader.ListPosts(
+            locale=args.locale, tag=args.tag, draft=args.draft, cursor=args.cursor
+        )
+        return await self.ask(call, request)
 
-    async def search_posts(self, call: Call, args: posts.SearchArguments) -> posts.SearchMatches:
-        return await self.ask(call, "search_posts", posts.SearchMatches, dict(args))
+    async def search_posts(self, call: Call, args: posts.SearchArguments) -> reader.SearchMatches:
+        return await self.ask(call, reader.SearchPosts(query=args.query, locale=args.locale))
 
     async def check_duplicate(
         self, call: Call, args: posts.DuplicateArguments
-    ) -> posts.SimilarPosts:
+    ) -> reader.SimilarPosts:
         posts.require_draft_size(args.content or "")
-        return await self.ask(call, "find_duplicates", posts.SimilarPosts, dict(args))
+        request = reader.FindDuplicates(title=args.title, content=args.content, locale=args.locale)
+        return await self.ask(call, request)
 
     async def ask(
-        self,
-        call: Call,
-        request: str,
-        model: type[M],
-        fields: dict[str, Any],
-        seconds: float = _POSTS_SECONDS,
-    ) -> M:
-        async def work(guest: Guest) -> M:
+        self, call: Call, request: Request[AnswerT], seconds: float = _POSTS_SECONDS
+    ) -> AnswerT:
+        async def work(guest: Guest) -> AnswerT:
             await self._show_drafts(guest, call)
-            untrusted, image = await guest.ask(request, seconds, **fields)
-            return validated(model, untrusted | {"image": image} if image else untrusted)
+            return await guest.ask(request, seconds)
 
         try:
             return await self._resident.use(
-                call.grants, call.grants.reads, _settings(call.grants), work
+                call.grants, call.grants.reads, _start(call.grants), work
             )
         except Refusal as refusal:
             # A link to a denied file is refused in the same words as the file.
@@ -69,7 +68,7 @@ class Reader:
             ) from None
 
     async def warm_up(self, grants: Grants) -> None:
-        await self._resident.warm_up(grants, grants.reads, _settings(grants))
+        await self._resident.warm_up(grants, grants.reads, _start(grants))
 
     async def close(self) -> None:
         await self._resident.close()
@@ -84,13 +83,14 @@ class Reader:
                 path: None if shown.get(path) == draft.sha256 else self._drafts.content(draft)
                 for path, draft in drafts.items()
             }
-            await guest.ask("set_drafts", _FILE_SECONDS, drafts=changes)
+            await guest.ask(reader.SetDrafts(drafts=changes), _FILE_SECONDS)
             self._shown = (guest, wanted)
 
 
-def _settings(grants: Grants) -> dict[str, Any]:
+def _start(grants: Grants) -> reader.StartReader:
     section = grants.policy.posts
-    return {
-        "locales": section.locales if section else {},
-        "draft_flag": section.draft_flag if section else {},
-    }
+    return reader.StartReader(
+        view=grants.reads.settings,
+        locales=section.locales if section else {},
+        draft_flag=section.draft_flag if section else {},
+    )

@@ -4,14 +4,13 @@ import asyncio
 import os
 from collections.abc import AsyncGenerator, Generator, Hashable
 from contextlib import asynccontextmanager, contextmanager, suppress
-from typing import Any, Final, TypeVar
-
-from pydantic import BaseModel, ValidationError
+from typing import Final
 
 from fumehood.core.bundle import GUEST_IMAGE, image_tag
 from fumehood.core.engine_record import connect_engine
 from fumehood.core.policy.grants import View
 from fumehood.core.project import Project, version_of
+from fumehood_common.messages import Done, Request
 from fumehood_common.paths import join
 from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_sandbox.background import Background, open_background
@@ -24,10 +23,9 @@ from fumehood_sandbox.engine import (
     SandboxError,
     StoredMissing,
 )
-from fumehood_sandbox.guest import Guest, GuestFault
+from fumehood_sandbox.guest import Guest, GuestFault, SiteMoved
 from fumehood_sandbox.spec import Bind, ContainerSpec, Limits, User
 
-M = TypeVar("M", bound=BaseModel)
 START_SECONDS: Final = 30
 # The guests have one thread, but a runtime such as gVisor counts its own.
 _GUEST_PROCESSES: Final = 128
@@ -43,7 +41,7 @@ class Containers:
 
     @property
     def generation(self) -> Hashable:
-        """Changes when the owner has chosen an engine or set up images. Older containers go."""
+        """Changes when the owner chooses an engine or sets up images, to retire older guests."""
         return version_of(self._record_file)
 
     async def engine(self) -> Engine:
@@ -58,7 +56,7 @@ class Containers:
 
     @contextmanager
     def starting(self) -> Generator[None]:
-        """After a failed start, all that is known of the engine is asked anew."""
+        """A failed start drops the connection, since the engine may have been replaced."""
         try:
             yield
         except SandboxError:
@@ -83,7 +81,7 @@ async def sweep_project(project: Project) -> None:
 
 
 def site_owner(engine: Engine, view: View) -> User:
-    """Root has no powers in a container, so under root it takes the files' owner to read them."""
+    """Who a guest runs as. Root has no capabilities there, so it acts as the files' owner."""
     if os.getuid():
         return engine.user_for(User(os.getuid(), os.getgid(), tuple(os.getgroups())))
     try:
@@ -104,23 +102,13 @@ def guest_spec(module: str, view: View, user: User, memory_bytes: int) -> Contai
     )
 
 
-async def start_guest(sandbox: Sandbox, role: str, view: View, **settings: Any) -> Guest:
-    # The engine follows links in a mount's source, so none may come or go while it mounts.
+async def start_guest(sandbox: Sandbox, role: str, view: View, start: Request[Done]) -> Guest:
+    # The engine follows links in a mount's source, so the paths are checked before and after.
     _require_current(view)
     guest = Guest(await sandbox.start(role))
     _require_current(view)
-    await guest.ask("start", START_SECONDS, view=view.settings, **settings)
+    await guest.ask(start, START_SECONDS)
     return guest
-
-
-def validated(model: type[M], untrusted_answer: dict[str, Any]) -> M:
-    if "rulesOutdated" in untrusted_answer:
-        raise SiteMoved("an ignore file has appeared")
-    try:
-        return model.model_validate(untrusted_answer)
-    except ValidationError as error:
-        places = [found["loc"] for found in error.errors()[:3]]
-        raise GuestFault(f"the answer is not a {model.__name__}: {places}") from None
 
 
 def as_refusal(error: SandboxError) -> Refusal:
@@ -148,10 +136,6 @@ def as_refusal(error: SandboxError) -> Refusal:
         case _:
             message = "The engine could not start the container."
     return Refusal(ErrorCode.SANDBOX_UNAVAILABLE, message, hint)
-
-
-class SiteMoved(SandboxError):
-    """Since the policy's check, a mounted path was replaced or an ignore file was added."""
 
 
 def _require_current(view: View) -> None:

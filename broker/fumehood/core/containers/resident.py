@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from fumehood.core.containers.guests import Containers, guest_spec, site_owner, start_guest
 from fumehood.core.policy.grants import Grants, View
+from fumehood_common.messages import Done, Request
 from fumehood_sandbox.engine import Sandbox, SandboxError
 from fumehood_sandbox.guest import Guest, GuestFault, GuestSilent
 from fumehood_sandbox.spec import SandboxSpec
@@ -32,12 +33,12 @@ class ResidentGuest:
         self,
         grants: Grants,
         view: View,
-        settings: dict[str, Any],
+        start: Request[Done],
         work: Callable[[Guest], Awaitable[T]],
     ) -> T:
-        """Guests change nothing, so work that met a dead one can be done again."""
+        """If the running guest fails, the work is repeated on a new one: it changes no file."""
         async with self._turn:
-            wanted = (view, settings, grants.policy.sandbox.runtime, self._containers.generation)
+            wanted = (view, start, grants.policy.sandbox.runtime, self._containers.generation)
             running = self._running
             if running and running.made_for == wanted and running.guest.container.is_connected:
                 try:
@@ -48,23 +49,23 @@ class ResidentGuest:
                 except GuestFault:
                     pass
             self._retire()
-            self._running = _Running(wanted, *await self._start(grants, view, settings))
+            self._running = _Running(wanted, *await self._start(grants, view, start))
             try:
                 return await work(self._running.guest)
             except GuestFault:
                 self._retire()
                 raise
 
-    async def warm_up(self, grants: Grants, view: View, settings: dict[str, Any]) -> None:
+    async def warm_up(self, grants: Grants, view: View, start: Request[Done]) -> None:
         with suppress(SandboxError):
-            await self.use(grants, view, settings, lambda _: asyncio.sleep(0))
+            await self.use(grants, view, start, lambda _: asyncio.sleep(0))
 
     async def close(self) -> None:
         async with self._turn:
             self._retire()
 
     async def _start(
-        self, grants: Grants, view: View, settings: dict[str, Any]
+        self, grants: Grants, view: View, start: Request[Done]
     ) -> tuple[Sandbox, Guest]:
         with self._containers.starting():
             engine = await self._containers.engine()
@@ -72,7 +73,7 @@ class ResidentGuest:
             runtime = grants.policy.sandbox.runtime
             sandbox = await engine.create(SandboxSpec({self._module: spec}, runtime=runtime))
             try:
-                return sandbox, await start_guest(sandbox, self._module, view, **settings)
+                return sandbox, await start_guest(sandbox, self._module, view, start)
             except BaseException:
                 self._containers.background.start(sandbox.remove())
                 raise

@@ -5,7 +5,7 @@ from difflib import unified_diff
 from typing import Final
 
 from fumehood.owner.terminal import say
-from fumehood_common.code_lines import MAX_CODE_LINES
+from fumehood_common.messages.reader import MAX_CODE_LINES
 
 # The guest numbers the lines that it marks by the same three line ends.
 _LINE: Final = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")

@@ -11,12 +11,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from pydantic import Field, NonNegativeInt
-
 from fumehood.contract import event_loop
-from fumehood.contract.model import Result
 from fumehood.core import approval
-from fumehood.core.containers.guests import open_containers, validated
+from fumehood.core.containers.guests import open_containers
 from fumehood.core.containers.resident import ResidentGuest
 from fumehood.core.engine_record import record_engine, recorded_socket
 from fumehood.core.policy.grants import Grants, View
@@ -26,6 +23,7 @@ from fumehood.owner.policy_review.git import repository_of
 from fumehood.owner.policy_review.reach import Reach
 from fumehood.owner.policy_review.secrets import KINDS, MARKS, NOT_A_SECRET
 from fumehood.owner.policy_review.versions import approved_version
+from fumehood_common.messages.scanner import Scan, StartScanner
 from fumehood_common.paths import is_within
 from fumehood_common.rules import PathRules
 from fumehood_sandbox.engine import EngineUnreachable, ImageMissing, SandboxError
@@ -34,7 +32,7 @@ from fumehood_sandbox.spec import MIB
 
 _SECONDS: Final = 300
 _NOT_SCANNED: Final = "File content was not scanned for secrets"
-_SETTINGS: Final = {"kinds": KINDS, "marks": MARKS, "exemption": NOT_A_SECRET}
+_START: Final = StartScanner(kinds=KINDS, signs=MARKS, exemption=NOT_A_SECRET)
 
 
 class Hit(NamedTuple):
@@ -43,12 +41,6 @@ class Hit(NamedTuple):
     kind: str
     is_marked: bool
     """Whether its line says that it is not a secret."""
-
-
-class _Answer(Result):
-    hits: list[tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt, bool]] = Field(max_length=800)
-    unreadable: list[NonNegativeInt]
-    has_more: bool
 
 
 def scan(
@@ -74,7 +66,7 @@ def scan(
                 # A review must not choose the engine that the broker will use.
                 project = project._replace(state_root=Path(scratch))
                 record_engine(project)
-                # This refuses a mount that holds that engine.
+                # Loaded again only to refuse a mount that holds this engine's socket.
                 approval.load(project, grants.source, ignore_files=IgnoreFiles(search=False))
             hits, unscanned = event_loop.run(_scan(project, trusted, view, reach))
     except EngineUnreachable:
@@ -91,10 +83,11 @@ async def _scan(
 ) -> tuple[list[Hit], list[str]]:
     async def work(guest: Guest) -> tuple[list[Hit], list[str]]:
         request, reals = _request(view, reach())
-        answer = validated(_Answer, (await guest.ask("scan", _SECONDS, directories=request)).head)
+        answer = await guest.ask(Scan(directories=request), _SECONDS)
         try:
             hits = {
-                Hit(reals[n], line, KINDS[kind][0], mark) for n, line, kind, mark in answer.hits
+                Hit(reals[hit.file], hit.line, KINDS[hit.kind][0], hit.is_exempt)
+                for hit in answer.hits
             }
             unscanned = [
                 f"{_NOT_SCANNED} in {reals[n]}: it is unreadable." for n in answer.unreadable
@@ -108,7 +101,7 @@ async def _scan(
     async with open_containers(project) as containers:
         resident = ResidentGuest(containers, "scanner", 512 * MIB)
         try:
-            return await resident.use(trusted, view, _SETTINGS, work)
+            return await resident.use(trusted, view, _START, work)
         finally:
             await resident.close()
 

@@ -8,10 +8,10 @@ Every pattern is bounded or anchored, so that the time stays linear.
 import html
 import re
 from collections.abc import Iterator
-from typing import Any, Final, NamedTuple, TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 from urllib.parse import unquote
 
-from fumehood_common.code_lines import MAX_CODE_LINES
+from fumehood_common.messages.reader import MAX_CODE_LINES, CodeLine
 from fumehood_guest.blog.header.fields import LINE_END, Value, line_ends
 from fumehood_guest.blog.header.parser import Header
 from fumehood_guest.blog.marks.inert import FENCE_OR_MATH, RENDERED, live_text
@@ -96,12 +96,12 @@ class Marked(NamedTuple):
     """The kind of code on each marked line, by its number."""
 
 
-def code_lines(text: str, header: Header, path: str) -> list[dict[str, Any]]:
+def code_lines(text: str, header: Header, path: str) -> list[CodeLine]:
     return listed(mark(text, header, path).kinds)
 
 
-def listed(kinds: dict[int, str]) -> list[dict[str, Any]]:
-    return [{"line": line, "kind": kinds[line]} for line in sorted(kinds)[:MAX_CODE_LINES]]
+def listed(kinds: dict[int, str]) -> list[CodeLine]:
+    return [CodeLine(line=line, kind=kinds[line]) for line in sorted(kinds)[:MAX_CODE_LINES]]
 
 
 def mark(text: str, header: Header, path: str) -> Marked:

@@ -4,8 +4,9 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from itertools import islice
-from typing import Any, Final, NamedTuple
+from typing import Final, NamedTuple
 
+from fumehood_common.messages.reader import Relation, SimilarPost
 from fumehood_guest.blog.catalog import Catalog
 from fumehood_guest.blog.post import Post, clip
 from fumehood_guest.blog.search.index import Index
@@ -26,7 +27,7 @@ _RELATIONS: Final = ("copy", "overlap", "related")
 
 class _Match(NamedTuple):
     post: Post
-    relation: str
+    relation: Relation
     strength: tuple[float, ...]
     share: float | None
     evidence: str
@@ -34,7 +35,7 @@ class _Match(NamedTuple):
 
 def duplicates(
     index: Index, catalog: Catalog, title: str, body: str, eligible: Callable[[Post], bool]
-) -> list[dict[str, Any]]:
+) -> list[SimilarPost]:
     text = _prose(body)
     hashes = runs(text)
     topics = _topics(index, title)
@@ -52,6 +53,7 @@ def duplicates(
     holders = Counter(run for held in shared.values() for run in held)
     boilerplate = {run for run, count in holders.items() if count >= _BOILERPLATE_POSTS}
     matches = []
+    relation: Relation
     for path, post in candidates.items():
         covered = _passages(hashes, shared[path])
         own = _passages(hashes, shared[path] - boilerplate)
@@ -73,12 +75,12 @@ def duplicates(
             continue
         matches.append(_Match(post, relation, strength, share if hashes else None, evidence))
     return [
-        match.post.to_json()
-        | {
-            "relation": match.relation,
-            "sharedShare": match.share and round(match.share, 3),
-            "evidence": match.evidence,
-        }
+        SimilarPost(
+            **vars(match.post.listed()),
+            relation=match.relation,
+            shared_share=match.share and round(match.share, 3),
+            evidence=match.evidence,
+        )
         for match in _best_first(matches)
     ]
 
@@ -118,7 +120,7 @@ def _topics(index: Index, title: str) -> dict[str, float]:
         for expression in (term, f"{{title tags}} : {term}"):
             for post in index.matching(expression):
                 scores[post.path] += half
-    # A word or two, found only in the body, say little.
+    # A title of one or two words must match in a post's title or tags, not only in its body.
     enough = RELATED if len(weights) > 2 else 0.51
     return {path: score for path, score in scores.items() if score >= enough}
 

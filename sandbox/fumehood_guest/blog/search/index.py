@@ -14,14 +14,14 @@ from fumehood_guest.blog.search.words import prose_and_code, runs, words
 MAX_BYTES: Final = 280 * 1024 * 1024
 MAX_STALE_ROWS: Final = 200
 _PAGE: Final = 16_384
-_MAX_MARKS: Final = 256
+_MAX_SAMPLES: Final = 256
 _MAX_HOLDERS: Final = 50
 # The text is not stored, to save memory. This SQLite cannot delete from such a table, so a
 # changed post gets a new row, and the index is built anew once too many rows are stale.
 _SCHEMA: Final = """
     PRAGMA temp_store = MEMORY;
     CREATE VIRTUAL TABLE words USING fts5(title, tags, body, content='', tokenize='porter ascii');
-    CREATE VIRTUAL TABLE marks USING fts5(
+    CREATE VIRTUAL TABLE samples USING fts5(
         sample, content='', tokenize='ascii', detail=none, columnsize=0
     );
 """
@@ -73,9 +73,9 @@ class Index:
     def sharing(self, hashes: list[int]) -> list[Post]:
         """Posts that seem to hold these runs of words, likeliest first; rare runs count most."""
         scores: dict[str, float] = defaultdict(float)
-        query = f"SELECT rowid FROM marks(?) ORDER BY rowid DESC LIMIT {_MAX_HOLDERS}"
-        for mark in heapq.nsmallest(_MAX_MARKS, _marks(hashes)):
-            holders = list(self._live(self._database.execute(query, (mark,))))
+        query = f"SELECT rowid FROM samples(?) ORDER BY rowid DESC LIMIT {_MAX_HOLDERS}"
+        for sample in heapq.nsmallest(_MAX_SAMPLES, _samples(hashes)):
+            holders = list(self._live(self._database.execute(query, (sample,))))
             for post in holders:
                 scores[post.path] += 1 / len(holders)
         return [self._catalog.posts[path] for path in sorted(scores, key=lambda p: -scores[p])]
@@ -92,8 +92,8 @@ class Index:
         columns = (words(post.title or post.slug), words(" ".join(post.tags)), prose + code)
         insert = "INSERT INTO words(rowid, title, tags, body) VALUES (?, ?, ?, ?)"
         self._database.execute(insert, (row, *map(" ".join, columns)))
-        marks = " ".join(_marks(runs(prose or code)))
-        self._database.execute("INSERT INTO marks(rowid, sample) VALUES (?, ?)", (row, marks))
+        samples = " ".join(_samples(runs(prose or code)))
+        self._database.execute("INSERT INTO samples(rowid, sample) VALUES (?, ?)", (row, samples))
         self._rows[post.path], self._paths[row] = (row, post.digest), post.path
 
     def _clear(self) -> None:
@@ -106,8 +106,8 @@ class Index:
         self._last_row: int = 0
 
 
-def _marks(hashes: list[int]) -> set[str]:
-    """A sample that two texts draw alike: one run in twelve, and more of a short text."""
+def _samples(hashes: list[int]) -> set[str]:
+    """One run in twelve, more of a short text. Chosen by hash, so that copies choose the same."""
     chosen = [value for value in hashes if not value % 12]
     if len(chosen) < 16:
         chosen += sorted(hashes)[:16]

@@ -1,8 +1,9 @@
 """Turns free text into full-text queries, from strict to lenient."""
 
 from itertools import islice
-from typing import Any, Final
+from typing import Final
 
+from fumehood_common.messages.reader import SearchMatch
 from fumehood_guest.blog.catalog import Catalog
 from fumehood_guest.blog.post import Post
 from fumehood_guest.blog.search.index import Index
@@ -12,7 +13,7 @@ MAX_MATCHES: Final = 20
 MAX_TERMS: Final = 16
 
 
-def search(index: Index, catalog: Catalog, query: str, locale: str | None) -> list[dict[str, Any]]:
+def search(index: Index, catalog: Catalog, query: str, locale: str | None) -> list[SearchMatch]:
     # A term is letters, digits and spaces, so inside quotes nothing in it is query syntax.
     phrases = (" ".join(words(part[:100])) for part in query[:2000].split())
     terms = list(dict.fromkeys(filter(None, phrases)))[:MAX_TERMS]
@@ -32,7 +33,7 @@ def search(index: Index, catalog: Catalog, query: str, locale: str | None) -> li
         add(" OR ".join(inflected(word) for word in " ".join(terms).split()[:MAX_TERMS]))
     stems = [term.split()[0][:length] for term in terms for length in (4, None)]
     return [
-        post.to_json() | {"snippet": snippet(catalog.body(path), stems)}
+        SearchMatch(**vars(post.listed()), snippet=snippet(catalog.body(path), stems))
         for path, post in found.items()
     ]
 

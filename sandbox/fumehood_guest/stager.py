@@ -2,11 +2,11 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
 from functools import partial
-from typing import Any, Final
+from typing import Final
 
 from fumehood_common.frames import Frame
+from fumehood_common.messages import Route, stager
 from fumehood_common.paging import MAX_FILE_BYTES, is_unicode
 from fumehood_common.refusal import Refusal
 from fumehood_common.tree import Tree, open_directory
@@ -14,7 +14,7 @@ from fumehood_guest.build.dependencies import make_room_for
 from fumehood_guest.build.output import Output
 from fumehood_guest.build.parser_process import ParserProcess, Work
 from fumehood_guest.build.staged_copy import BuilderUser, Copy, room_for
-from fumehood_guest.serve import SITE, Handler, serve
+from fumehood_guest.serve import SITE, serve
 
 _COPY: Final = "/tmp/site"
 _HOME: Final = "/tmp/home"
@@ -23,94 +23,80 @@ _BATCH_FILES: Final = 500
 
 
 class Stager:
-    def __init__(
-        self,
-        parsers: ParserProcess,
-        view: dict[str, Any],
-        builder: tuple[int, int],
-        output: dict[str, list[str]],
-        max_output_bytes: int,
-        problem_patterns: list[dict[str, Any]],
-        fields_to_clear: list[str],
-        stand_ins: dict[str, str],
-        prepare_inputs: list[str],
-        kept: list[str],
-    ) -> None:
+    def __init__(self, parsers: ParserProcess, settings: stager.StartStager) -> None:
+        self._settings = settings
         self._parsers = parsers
-        self._tree = Tree.from_json(SITE, view)
-        self._builder = BuilderUser(*builder)
+        self._tree = Tree.from_json(SITE, settings.view)
+        self._builder = BuilderUser(settings.builder_uid, settings.builder_gid)
         with self._builder.acting():
             os.mkdir(_COPY)
             os.mkdir(_HOME)
-            for number, path in enumerate(kept):
+            for number, path in enumerate(settings.kept):
                 make_room_for(f"/keep/{number}", f"{_COPY}/{path}")
         # Opened now, since the build may put a link in its place.
         self._root = open_directory(_COPY)
-        self._copy = Copy(self._tree, _COPY, self._builder, prepare_inputs)
-        self._output_directories = output
-        self._max_output_bytes = max_output_bytes
-        self._patterns = problem_patterns
-        self._fields_to_clear = fields_to_clear
-        self._stand_ins = stand_ins
-        self._drafts: list[dict[str, str]] = []
+        self._copy = Copy(self._tree, _COPY, self._builder, settings.prepare_inputs)
+        self._drafts: list[stager.DraftFile] = []
         self._output = Output(self._root, {}, 0)
         self._uncollected: list[str] = []
 
-    def update(self, drafts: list[dict[str, str]], room: tuple[int, int]) -> dict[str, Any]:
+    def stage(self, request: stager.Stage) -> stager.Staged:
         """Copies nothing unless the inputs take the room that the volume was sized for."""
+        drafts, (least, most) = request.drafts, request.room
         entries = self._copy.survey()
         needed = room_for(entries) + sum(len(draft["content"]) for draft in drafts)
-        if not room[0] <= needed <= room[1]:
-            return {"bytes": needed}
+        if not least <= needed <= most:
+            return stager.Staged(input_bytes=needed)
         self._copy.update(entries)
-        for path, content in self._stand_ins.items():
+        for path, content in self._settings.stand_ins.items():
             self._copy.write(path, content.encode())
         self._drafts = []
         for draft in drafts:
             # One that was written is in the site already, and the owner may have edited it.
-            is_written = draft.pop("state") == "written"
+            is_written = draft["state"] == "written"
             data = self._source(draft["path"]) if is_written else draft["content"].encode()
-            if data and self._fields_to_clear:
+            if data and self._settings.fields_to_clear:
                 data = self._parsers.ask(
-                    Frame({"without_fields": self._fields_to_clear}, data)
+                    Frame({"without_fields": self._settings.fields_to_clear}, data)
                 ).body
             if data:
                 draft["path"] = self._copy.write(draft["path"], data)
         self._drafts = drafts
-        return {
-            "bytes": needed,
-            "prepareDigest": self._prepare_digest(),
-            "incomplete": self._copy.is_incomplete,
-        }
+        return stager.Staged(
+            input_bytes=needed,
+            prepare_digest=self._prepare_digest(),
+            is_incomplete=self._copy.is_incomplete,
+        )
 
-    def prepare_inputs(self) -> dict[str, Any]:
+    def hash_prepare_inputs(self, _: stager.HashPrepareInputs) -> stager.PrepareInputs:
         digests = self._copy.watched_digests()
-        return {"files": {path: digest.hex() for path, digest in digests.items() if digest}}
+        hashes = {path: digest.hex() for path, digest in digests.items() if digest}
+        return stager.PrepareInputs(sha256_by_path=hashes)
 
-    def is_current(self) -> dict[str, Any]:
-        return {"current": self._copy.is_current()}
+    def check_inputs(self, _: stager.CheckInputs) -> stager.CheckedInputs:
+        return stager.CheckedInputs(are_current=self._copy.is_current())
 
-    def clean(self, body: bytes = b"") -> dict[str, Any]:
-        return {"text": self._parsers.ask(Frame({}, body)).body.decode()}
+    def clean_log(self, request: stager.CleanLog) -> stager.CleanedLog:
+        return stager.CleanedLog(text=self._parsers.ask(Frame({}, request.body)).body.decode())
 
-    def report(self, failed: bool, body: bytes = b"") -> Frame:
+    def report(self, request: stager.MakeReport) -> stager.Report:
         disk = os.statvfs(self._root)
-        report: dict[str, Any] = {"diskFull": not disk.f_bavail or not disk.f_favail}
-        report |= {} if failed else self._count_output()
-        drafts = self._drafts if "fileCount" in report else []
-        request = {
-            "patterns": self._patterns,
+        report = stager.Report() if request.failed else self._count_output()
+        report.disk_full = not disk.f_bavail or not disk.f_favail
+        drafts = [] if report.file_count is None else self._drafts
+        to_parse = {
+            "patterns": self._settings.problem_patterns,
             "sources": [*{*self._copy.entries, *(draft["path"] for draft in self._drafts)}],
-            "failed": failed,
+            "failed": request.failed,
             "drafts": drafts,
             "sizes": self._output.sizes if drafts else {},
         }
-        untrusted, log = self._parsers.ask(Frame(request, body), self._fetch)
-        parsed = {"problems": untrusted["problems"], "pages": untrusted["pages"]}
-        return Frame(report | parsed | {"wantsNetwork": untrusted["wants_network"]}, log)
+        untrusted, report.body = self._parsers.ask(Frame(to_parse, request.body), self._fetch)
+        report.problems = [stager.BuildProblem(**problem) for problem in untrusted["problems"]]
+        report.pages, report.wants_network = untrusted["pages"], untrusted["wants_network"]
+        return report
 
-    def collect(self) -> Frame:
-        """The next files of the output, as names and sizes, with their bytes in the body."""
+    def collect(self, _: stager.Collect) -> stager.Batch:
         files: list[tuple[str, int, bool]] = []
         body = bytearray()
         with self._builder.acting():
@@ -121,7 +107,7 @@ class Stager:
                 elif (data := self._output.read(path)) is not None:
                     files.append((path, len(data), True))
                     body += data
-        return Frame({"files": files, "more": bool(self._uncollected)}, bytes(body))
+        return stager.Batch(files=files, has_more=bool(self._uncollected), body=bytes(body))
 
     def _prepare_digest(self) -> str:
         """Of the names and content of what `prepare` reads. A draft counts, a stand-in does not."""
@@ -132,15 +118,17 @@ class Stager:
         parts = (os.fsencode(path) + b"\0" + digest for path, digest in sorted(digests.items()))
         return hashlib.sha256(b"".join(parts)).hexdigest()
 
-    def _count_output(self) -> dict[str, Any]:
+    def _count_output(self) -> stager.Report:
         with self._builder.acting():
             try:
-                self._output = Output(self._root, self._output_directories, self._max_output_bytes)
+                self._output = Output(
+                    self._root, self._settings.output, self._settings.max_output_bytes
+                )
             except Refusal as too_large:
-                return {"tooLarge": too_large.message}
+                return stager.Report(too_large=too_large.message)
         self._uncollected = sorted(filter(is_unicode, self._output.sizes), reverse=True)
         missing = None if self._uncollected else next(iter(self._output.missing), None)
-        return {"fileCount": len(self._uncollected), "missingOutput": missing}
+        return stager.Report(file_count=len(self._uncollected), missing_output=missing)
 
     def _fetch(self, kind: str, untrusted_path: str) -> bytes:
         """For the parser process, which gets only what the build has had or made."""
@@ -167,17 +155,17 @@ def _load_parsers() -> Work:
     return parse
 
 
-def start(parsers: ParserProcess, **settings: Any) -> Mapping[str, Handler]:
-    stager = Stager(parsers, **settings)
-    return {
-        "update": stager.update,
-        "prepare_inputs": stager.prepare_inputs,
-        "is_current": stager.is_current,
-        "clean": stager.clean,
-        "report": stager.report,
-        "collect": stager.collect,
-    }
+def start(parsers: ParserProcess, settings: stager.StartStager) -> list[Route]:
+    handlers = Stager(parsers, settings)
+    return [
+        stager.Stage.handled_by(handlers.stage),
+        stager.HashPrepareInputs.handled_by(handlers.hash_prepare_inputs),
+        stager.CheckInputs.handled_by(handlers.check_inputs),
+        stager.CleanLog.handled_by(handlers.clean_log),
+        stager.MakeReport.handled_by(handlers.report),
+        stager.Collect.handled_by(handlers.collect),
+    ]
 
 
 if __name__ == "__main__":
-    serve(partial(start, ParserProcess(_load_parsers)))
+    serve(stager.StartStager, partial(start, ParserProcess(_load_parsers)))

@@ -8,6 +8,7 @@ from fumehood.core import approval
 from fumehood.core.containers.guests import open_containers
 from fumehood.core.containers.resident import ResidentGuest
 from fumehood.core.engine_record import record_engine
+from fumehood_common.messages.reader import StartReader
 from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_sandbox.guest import GuestFault, GuestSilent
 from fumehood_sandbox.spec import MIB
@@ -36,7 +37,8 @@ async def resident_of(site):
                     raise failures.pop(0)
 
             grants = approval.load(site.project)
-            await resident.use(grants, grants.reads, {"locales": {}, "draft_flag": {}}, work)
+            start = StartReader(view=grants.reads.settings, locales={}, draft_flag={})
+            await resident.use(grants, grants.reads, start, work)
             return guests
 
         try:

@@ -86,8 +86,8 @@ class Gate:
         started = time.perf_counter()
         operation = OPERATIONS.get(request.tool)
         bucket = operation.name if operation else _UNKNOWN_TOOLS
-        standing = self._policy()
-        grants = standing if isinstance(standing, Grants) else None
+        in_force = self._policy()
+        grants = in_force if isinstance(in_force, Grants) else None
         kind = operation.kind if operation else "read"
         record = new_record(
             request.caller,
@@ -104,7 +104,7 @@ class Gate:
                 record["rule"] = f"limits.{bucket}"
             self._under_way[request.caller] += 1
             try:
-                answer = await self._answer(request, limited or standing, record, progress)
+                answer = await self._answer(request, limited or in_force, record, progress)
             finally:
                 self._under_way[request.caller] -= 1
             record["outcome"] = answer.result["error"] if answer.is_error else "ok"
@@ -122,6 +122,7 @@ class Gate:
         return answer._replace(policy=record["policy"])
 
     def _policy(self) -> Grants | Refusal:
+        """What the policy in force grants, or the refusal that all calls get without one."""
         try:
             return self._services.policy.get()
         except InvalidPolicy as invalid:
@@ -152,18 +153,18 @@ class Gate:
         return None
 
     async def _answer(
-        self, request: Request, standing: Grants | Refusal, record: Record, progress: Progress
+        self, request: Request, in_force: Grants | Refusal, record: Record, progress: Progress
     ) -> Answer:
-        if isinstance(standing, Refusal):
-            return Answer(error_object(standing, request.tool))
+        if isinstance(in_force, Refusal):
+            return Answer(error_object(in_force, request.tool))
         try:
             try:
-                result = await self._run(request, Call(request.caller, standing, progress), record)
+                result = await self._run(request, Call(request.caller, in_force, progress), record)
             except SiteMoved:  # Nothing has run yet; the new paths need the policy's check.
                 self._services.policy.forget()
-                if isinstance(standing := self._policy(), Refusal):
-                    return Answer(error_object(standing, request.tool))
-                result = await self._run(request, Call(request.caller, standing, progress), record)
+                if isinstance(in_force := self._policy(), Refusal):
+                    return Answer(error_object(in_force, request.tool))
+                result = await self._run(request, Call(request.caller, in_force, progress), record)
             image = result.body if isinstance(result, FileContent) else b""
             return Answer(adapter(type(result)).dump_python(result, mode="json"), False, image)
         except Refusal as refused:

@@ -8,6 +8,7 @@ from fumehood.contract.files import Offset
 from fumehood.contract.model import Arguments, Result
 from fumehood_common.messages import About, Sha256, SitePath
 from fumehood_common.messages.reader import FileContent, FileEntry
+from fumehood_common.messages.stager import BuildProblem
 
 DEFAULT_WAIT_SECONDS: Final = 25
 Status = Literal[
@@ -52,12 +53,6 @@ class BuildResultArguments(RunArguments):
 class ReadPreviewArguments(RunArguments):
     path: SitePath = Field(description="In the output, such as a draft's `page`; `/` lists it.")
     offset: Offset | None = None
-
-
-class BuildProblem(Result):
-    message: str = Field(max_length=1000)
-    path: SitePath | None
-    line: int | None = Field(description="From the top of the saved file.")
 
 
 class BuiltDraft(Result):

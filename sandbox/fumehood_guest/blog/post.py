@@ -146,7 +146,7 @@ def _tags(header: Header) -> tuple[str, ...]:
 
 
 def _salvage(text: str) -> Header:
-    """The one-line fields of a broken header, so that a broken draft is still a draft."""
+    """The one-line fields of a broken header, so that its title and draft flag still count."""
     head = text[:MAX_CHARACTERS].replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff \n")
     closing = r"\n(?:---|\+\+\+|\})" if head.startswith(("-", "+", "{")) else r"\n\n(?!:)"
     fields: dict[str, Field] = {}

@@ -3,7 +3,7 @@
 import os
 from typing import Final
 
-from fumehood_common.dependencies import mount_point
+from fumehood_common.messages.stager import mount_point
 
 _CACHES: Final = (".cache", ".vite", ".astro", ".deps")
 

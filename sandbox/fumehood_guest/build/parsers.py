@@ -30,7 +30,12 @@ def parse(request: Frame, fetch: Fetch) -> Frame:
             problems = find_problems(
                 log, patterns, sources, lambda path: header_lines(source(path)), failed, source
             )
-            pages = [find_page(output, **draft, sources=sources) for draft in built["drafts"]]
+            pages = [
+                find_page(
+                    output, d["path"], d["slug"], d["locale"], d["title"], d["content"], sources
+                )
+                for d in built["drafts"]
+            ]
             found = {"problems": problems, "pages": pages}
             return Frame(found | {"wants_network": failed and wants_network(log)}, log.encode())
     return Frame({}, clean_log(request.body).encode())

@@ -16,6 +16,7 @@ from fumehood_guest.metrics.layouts import COMMON, Layout, Requests, hide_escape
 
 MAX_LINE: Final = 64 << 10
 MAX_BARREN_BYTES: Final = 8 << 20
+"""A file with so many bytes in a row that hold no request is taken not to be a log."""
 PROBES: Final = 64
 PROBE_BYTES: Final = 16 << 10
 _HOW: Final = "The owner can put the server's log_format or LogFormat in [metrics] log_format."

@@ -25,7 +25,7 @@ MONDAY: Final = 4 * DAY
 
 
 class Ranking:
-    """Counts paths. When full it forgets the rarer half, and knows how much that can hide."""
+    """Counts paths. When full it drops the rarer half; `undercount` bounds the error."""
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity

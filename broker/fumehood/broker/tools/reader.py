@@ -24,7 +24,9 @@ class Reader:
     def __init__(self, containers: Containers, drafts: DraftStore) -> None:
         self._resident = ResidentGuest(containers, "reader", _MEMORY_BYTES)
         self._drafts = drafts
-        self._shown: tuple[Guest | None, dict[str, str]] = (None, {})
+        self._shown_to: Guest | None = None
+        self._shown: dict[str, str] = {}
+        """The hash of each draft that this guest has, by path."""
 
     async def read_file(self, call: Call, args: files.ReadFileArguments) -> reader.FileContent:
         request = reader.ReadFile(path=normalize(args.path) or "", offset=args.offset or 0)
@@ -77,14 +79,14 @@ class Reader:
         judge = call.grants.reads.rules.judge
         drafts = {d.path: d for d in self._drafts.waiting(call.caller) if judge(d.path).allowed}
         wanted = {path: draft.sha256 for path, draft in drafts.items()}
-        shown = self._shown[1] if self._shown[0] is guest else {}
+        shown = self._shown if self._shown_to is guest else {}
         if wanted != shown:
             changes = {
                 path: None if shown.get(path) == draft.sha256 else self._drafts.content(draft)
                 for path, draft in drafts.items()
             }
             await guest.ask(reader.SetDrafts(drafts=changes), _FILE_SECONDS)
-            self._shown = (guest, wanted)
+            self._shown_to, self._shown = guest, wanted
 
 
 def _start(grants: Grants) -> reader.StartReader:

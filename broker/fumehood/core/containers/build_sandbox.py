@@ -7,29 +7,30 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Final
 
-from pydantic import Field
-
-from fumehood.contract.builds import BuildProblem
-from fumehood.contract.model import Result, Sha256, SitePath
 from fumehood.core.bundle import GENERATORS
 from fumehood.core.containers.builder import Builder, builder_spec
 from fumehood.core.containers.dependencies import prepared_for, stale
-from fumehood.core.containers.guests import (
-    Containers,
-    guest_spec,
-    site_owner,
-    start_guest,
-    validated,
-)
+from fumehood.core.containers.guests import Containers, guest_spec, site_owner, start_guest
 from fumehood.core.policy.grants import Grants, View
 from fumehood.core.policy.model import Build
 from fumehood.core.policy.values import format_size
 from fumehood.core.state.archive import OutputFile
-from fumehood_common.dependencies import mount_point
+from fumehood_common.messages.stager import (
+    CheckInputs,
+    CleanLog,
+    Collect,
+    DraftFile,
+    HashPrepareInputs,
+    MakeReport,
+    Report,
+    Stage,
+    StartStager,
+    mount_point,
+)
 from fumehood_common.paths import normalize
 from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_sandbox.engine import Sandbox
-from fumehood_sandbox.guest import Guest, GuestFault
+from fumehood_sandbox.guest import Guest, GuestFault, SiteMoved
 from fumehood_sandbox.spec import MIB, ContainerSpec, SandboxSpec, Scratch, Stored, User
 
 MAX_INPUT_BYTES: Final = 4096 * MIB
@@ -39,32 +40,6 @@ _BYTES_FOR_A_FILE: Final = 2048
 # What the stager needs for the most files that a site may have, their content aside.
 _STAGER_BYTES: Final = 768 * MIB
 _STAGER_SECONDS: Final = 120
-DraftFile = dict[str, str]
-
-
-class _Staged(Result):
-    bytes: int = Field(ge=0)
-    prepare_digest: Sha256 | None = None
-    incomplete: bool = False
-
-
-class _PrepareInputs(Result):
-    files: dict[str, Sha256]
-
-
-class Report(Result):
-    problems: list[BuildProblem] = Field([], max_length=50)
-    wants_network: bool = False
-    disk_full: bool = False
-    too_large: str | None = Field(None, max_length=200)
-    missing_output: SitePath | None = None
-    file_count: int | None = None
-    pages: list[tuple[SitePath | None, SitePath | None]] = []
-
-
-class _Batch(Result):
-    files: list[tuple[str, int, bool]]
-    more: bool
 
 
 @dataclass(frozen=True)
@@ -97,23 +72,19 @@ class BuildSandbox:
 
     async def stage(self, drafts: list[DraftFile]) -> bool:
         """Brings the copy up to date, unless the inputs need a volume of another size."""
-        untrusted, _ = await self.stager.ask(
-            "update", _STAGER_SECONDS, drafts=drafts, room=self.room
-        )
-        staged = validated(_Staged, untrusted)
-        if staged.bytes > MAX_INPUT_BYTES:
+        staged = await self.stager.ask(Stage(drafts=drafts, room=self.room), _STAGER_SECONDS)
+        if staged.input_bytes > MAX_INPUT_BYTES:
             message = f"The build's inputs are over {format_size(MAX_INPUT_BYTES)}."
             raise Refusal(
                 ErrorCode.TOO_LARGE, message, "Stop, and ask the owner to narrow its inputs."
             )
-        self.input_bytes, self.prepare_digest = staged.bytes, staged.prepare_digest
-        self.is_incomplete = staged.incomplete
+        self.input_bytes, self.prepare_digest = staged.input_bytes, staged.prepare_digest
+        self.is_incomplete = staged.is_incomplete
         return staged.prepare_digest is not None
 
     async def prepare_inputs(self) -> dict[str, str]:
         """The hash of each file that the `prepare` step reads."""
-        untrusted, _ = await self.stager.ask("prepare_inputs", _STAGER_SECONDS)
-        return validated(_PrepareInputs, untrusted).files
+        return (await self.stager.ask(HashPrepareInputs(), _STAGER_SECONDS)).sha256_by_path
 
     def require_current_dependencies(self) -> None:
         if self.prepared_from not in (None, self.prepare_digest):
@@ -123,29 +94,26 @@ class BuildSandbox:
         await self.containers.remove()
 
     async def has_current_inputs(self) -> bool:
-        untrusted, _ = await self.stager.ask("is_current", _STAGER_SECONDS)
-        return untrusted.get("current") is True
+        try:
+            return (await self.stager.ask(CheckInputs(), _STAGER_SECONDS)).are_current
+        except SiteMoved:
+            return False
 
     async def log_so_far(self, size: int) -> str:
-        untrusted, _ = await self.stager.ask(
-            "clean", _STAGER_SECONDS, bytes(self.builder.untrusted_log[-size:])
-        )
-        return str(untrusted.get("text"))[-size:]
+        request = CleanLog(body=bytes(self.builder.untrusted_log[-size:]))
+        return (await self.stager.ask(request, _STAGER_SECONDS)).text[-size:]
 
     async def report(self, failed: bool) -> tuple[Report, bytes]:
         """What the log and the output say, and the log as clean text."""
-        untrusted_log = bytes(self.builder.untrusted_log)
-        untrusted, log = await self.stager.ask(
-            "report", _STAGER_SECONDS, untrusted_log, failed=failed
-        )
-        return validated(Report, untrusted), log
+        request = MakeReport(failed=failed, body=bytes(self.builder.untrusted_log))
+        report = await self.stager.ask(request, _STAGER_SECONDS)
+        return report, report.body
 
     async def output(self, max_bytes: int) -> AsyncIterator[list[OutputFile]]:
         files_left, more = MAX_OUTPUT_FILES, True
         while more:
-            untrusted, body = await self.stager.ask("collect", _STAGER_SECONDS)
-            batch = validated(_Batch, untrusted)
-            more = batch.more
+            batch = await self.stager.ask(Collect(), _STAGER_SECONDS)
+            more, body = batch.has_more, batch.body
             files_left -= len(batch.files) or 1
             max_bytes -= len(body)
             if files_left < 0 or max_bytes < 0:
@@ -179,17 +147,19 @@ async def _start_sandbox(containers: Containers, plan: Plan, expected_bytes: int
     specs = {"stager": stager, "builder": builder, **plan.more_containers(builder.user)}
     scratch = Scratch(room[1] + build.disk, (room[1] + build.disk) // _BYTES_FOR_A_FILE)
     sandbox = await engine.create(SandboxSpec(specs, scratch, plan.runtime))
-    settings = {
-        "builder": builder.user[:2],
-        "output": build.output_directories,
-        "max_output_bytes": build.disk + room[1],
-        "problem_patterns": _problem_patterns(),
-        "fields_to_clear": plan.fields_to_clear,
-        "stand_ins": build.stand_ins,
-        "prepare_inputs": build.prepare.inputs if build.prepare else [],
-        "kept": list(plan.kept),
-    }
-    staging = asyncio.create_task(start_guest(sandbox, "stager", view, **settings))
+    start = StartStager(
+        view=view.settings,
+        builder_uid=builder.user.uid,
+        builder_gid=builder.user.gid,
+        output=build.output_directories,
+        max_output_bytes=build.disk + room[1],
+        problem_patterns=_problem_patterns(),
+        fields_to_clear=plan.fields_to_clear,
+        stand_ins=build.stand_ins,
+        prepare_inputs=build.prepare.inputs if build.prepare else [],
+        kept=list(plan.kept),
+    )
+    staging = asyncio.create_task(start_guest(sandbox, "stager", view, start))
     try:
         if plan.kept:  # The stager makes the mount points, or they would be root's.
             await staging

@@ -1,9 +1,9 @@
 """Reads a build's archived output for an agent."""
 
 from fumehood.contract.builds import PreviewContent
-from fumehood.contract.files import FileEntry
 from fumehood.core.state.archive import Archive
 from fumehood_common import paging
+from fumehood_common.messages.reader import FileEntry
 from fumehood_common.paths import normalize
 from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_common.text import Text, count_line_ends, decode, decode_as, split_byte_order_mark
@@ -29,7 +29,8 @@ def read_output(archive: Archive, untrusted_path: str, offset: int) -> PreviewCo
     found = PreviewContent(path=path, size=file.size, sha256=file.sha256)
     with archive.open(file) as data:
         if mime_type := paging.image_type(path, data):
-            return found.model_copy(update={"mime_type": mime_type, "image": data[:]})
+            found.mime_type, found.body = mime_type, data[:]
+            return found
         paging.require_text(path, data[: paging.PAGE_BYTES])
         text, found.next_offset = _text_page(data, offset)
     found.content, found.encoding, found.problem = text.content, text.encoding, text.problem

@@ -14,16 +14,18 @@ from fumehood.broker.tools.builds.queue import BuildQueue
 from fumehood.broker.tools.builds.warm_sandboxes import WarmSandboxes
 from fumehood.contract.builds import BuildResult, BuiltDraft, Status
 from fumehood.core.approval import PolicyInForce
-from fumehood.core.containers.build_sandbox import BuildSandbox, DraftFile, Report
+from fumehood.core.containers.build_sandbox import BuildSandbox
 from fumehood.core.containers.builder import Outcome
-from fumehood.core.containers.guests import Containers, SiteMoved, as_refusal
+from fumehood.core.containers.guests import Containers, as_refusal
 from fumehood.core.policy.grants import Grants
 from fumehood.core.policy.values import format_size
 from fumehood.core.state.archive import ArchiveWriter
 from fumehood.core.state.drafts import Draft
 from fumehood.core.state.runs import RunStore
+from fumehood_common.messages.stager import DraftFile, Report
 from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_sandbox.engine import SandboxError
+from fumehood_sandbox.guest import SiteMoved
 
 log = logging.getLogger(__name__)
 LOG_TAIL: Final = 2000
@@ -132,9 +134,15 @@ class Run:
                 ErrorCode.POLICY_NOT_APPROVED, "The policy changed while the build waited."
             )
         self.grants = grants
-        files: list[DraftFile] = [
-            {"path": d.path, "slug": d.slug, "locale": d.locale, "title": d.title, "content": text}
-            | {"state": d.state}
+        files = [
+            DraftFile(
+                path=d.path,
+                slug=d.slug,
+                locale=d.locale,
+                title=d.title,
+                content=text,
+                state=d.state,
+            )
             for d, text in self.drafts.items()
             if self._is_input(d)
         ]

@@ -3,9 +3,10 @@
 from collections.abc import Hashable
 from typing import Final
 
-from fumehood.core.containers.build_sandbox import BuildSandbox, DraftFile, sandbox_for_build
+from fumehood.core.containers.build_sandbox import BuildSandbox, sandbox_for_build
 from fumehood.core.containers.guests import Containers
 from fumehood.core.policy.grants import Grants
+from fumehood_common.messages.stager import DraftFile
 from fumehood_sandbox.guest import GuestFault
 from fumehood_sandbox.pool import WarmPool
 

@@ -146,13 +146,16 @@ def test_without_a_record_there_is_no_call(site):
     assert site.cli("audit", "verify").exit_code == 0
 
 
-def test_a_broker_of_another_version_is_replaced_under_a_connected_host(site, agent, monkeypatch):
+@pytest.mark.parametrize(
+    "meet", [lambda site: launcher.connect(site.project).close(), lambda site: site.cli("setup")]
+)
+def test_a_broker_of_another_version_is_replaced_under_a_host(site, agent, monkeypatch, meet):
     agent.ok("list_files")
     old = site.broker
-    launcher.connect(site.project).close()
+    meet(site)
     assert site.broker == old
     monkeypatch.setattr(launcher, "code_hash", lambda: "another version")
-    launcher.connect(site.project).close()
+    meet(site)
     assert site.broker not in (old, None)
     agent.ok("list_files")
 

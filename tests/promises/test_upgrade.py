@@ -1,5 +1,6 @@
 """What release 0.1.0 stored opens whole: its policy, approval, drafts, audit log and build."""
 
+import hashlib
 import json
 import shutil
 import sqlite3
@@ -85,3 +86,12 @@ def test_the_builds_result_and_output_open_for_the_owner(site):
     assert "İnce belli." in archive.get("cay.html").data.decode()
     # That build could see files which are now out of reach, so only the owner still gets it.
     assert "could see other files" in site.call("get_build_result", id=BUILD_ID)["message"]
+
+
+def test_an_edit_of_guessed_text_that_still_waits_is_not_written(site):
+    garbled = site.write("content/posts/en/old.md", post("Çay").encode() + b"\x92").read_bytes()
+    with closing(open_database(site.project)) as database:
+        query = "UPDATE revisions SET base_sha256 = ? WHERE slug = 'old'"
+        database.execute(query, (hashlib.sha256(garbled).hexdigest(),))
+    assert "not valid UTF-8" in site.cli("drafts", "accept", "en/old", "--yes").stderr
+    assert (site.root / "content/posts/en/old.md").read_bytes() == garbled

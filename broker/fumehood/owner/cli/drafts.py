@@ -117,9 +117,11 @@ def accept(project: Project, name: str, revision: int | None, yes: bool, allow_c
             allow_code = click.confirm(question, abort=True)
         elif asks_about_text:
             click.confirm(safe(f"Accept revision {draft.revision} of {draft.name}?"), abort=True)
-        owner.accept(draft, allow_code, chosen_as_latest=revision is None)
+        is_flagged = owner.accept(draft, allow_code, chosen_as_latest=revision is None)
         dropped = owner.store.last_revision(draft) - draft.revision
     say(f"Wrote revision {draft.revision} of {draft.name} to {draft.path}.")
+    if is_flagged:
+        say("To publish it, remove the draft flag from its header.")
     if dropped:
         say("Its later revisions no longer wait. `fumehood drafts show --revision` has them.")
 

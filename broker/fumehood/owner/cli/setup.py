@@ -11,6 +11,8 @@ from fumehood.core.bundle import GUEST_IMAGE
 from fumehood.core.engine_record import record_engine, recorded_cluster
 from fumehood.core.project import OwnerError, Project, replace_file
 from fumehood.core.state.audit import AuditLog
+from fumehood.launch import launcher
+from fumehood.launch.broker_files import running_broker
 from fumehood.owner.cli._images import get_images
 from fumehood.owner.cli._shared import (
     LOOPBACK_HOSTS,
@@ -75,6 +77,8 @@ def command(
     else:
         get_images(names, host_network, ca_bundle)
     record_engine(project)
+    if running_broker(project):  # One of another version would go on under that version's rules.
+        launcher.connect(project, same_build=True).close()
     for name in () if on_cluster else grants.prepare_inputs:
         with working(f"Preparing the dependencies of {name}") as progress:
             announce = partial(_announce_prepare, project, grants.sha256, name)

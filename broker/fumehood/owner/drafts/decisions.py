@@ -89,7 +89,8 @@ class OwnerDrafts:
             raise OwnerError(f"{name} was {draft.state}. To write it anyway, give its --revision.")
         return draft
 
-    def accept(self, draft: Draft, allow_code: bool, chosen_as_latest: bool) -> None:
+    def accept(self, draft: Draft, allow_code: bool, chosen_as_latest: bool) -> bool:
+        """Returns whether the post has the draft flag that automatic acceptance adds."""
         if draft.code_lines and not allow_code:
             lines = ", ".join(map(str, list(draft.code_lines)[:20]))
             raise OwnerError(
@@ -104,12 +105,18 @@ class OwnerDrafts:
             try:
                 content = self.store.content(draft).encode()
                 replaces = draft.base_sha256 if draft.is_edit else latest.own_file_sha256
-                SiteFile(grants, draft.path).write(content, replaces)
+                file = SiteFile(grants, draft.path)
+                # The first release let an agent edit its guess at such a file.
+                if draft.is_edit and _is_garbled(file.read()):
+                    raise NotAsExpected(f"{draft.path} is not valid UTF-8, so it cannot be edited")
+                file.write(content, replaces)
             except NotAsExpected as error:
                 raise OwnerError(f"Nothing was written: {error}.") from error
             self.store.set_accepted(draft)
             self.store.forget_shown(draft)
             self._record("drafts accept", draft, grants.sha256, allowCode=allow_code)
+        posts = grants.policy.posts
+        return bool(posts and posts.accept == "automatic" and not draft.is_edit)
 
     def discard(self, name: str) -> tuple[Draft, str | None]:
         """Returns the draft as it was, and why its file was not removed, if it has one."""
@@ -131,6 +138,10 @@ class OwnerDrafts:
     def _record(self, action: str, draft: Draft, policy: str | None, **more: object) -> None:
         arguments = {"name": draft.name, "revision": draft.revision, "sha256": draft.sha256}
         AuditLog(self._database).append_owner_action(action, arguments | more, policy)
+
+
+def _is_garbled(data: bytes) -> bool:
+    return data.decode(errors="replace").encode() != data
 
 
 def require_yes(draft: Draft, yes: bool) -> None:

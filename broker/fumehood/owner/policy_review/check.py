@@ -250,6 +250,8 @@ def _settings(grants: Grants) -> Iterator[Finding]:
             yield _at(grants, "warning", key, fault, f'Use "{most}/minute" or less.', "loose-limit")
     if policy.posts and policy.posts.accept == "automatic":
         fault, fix = "drafts enter the site unseen", "Make sure that `draft_flag` hides them."
+        if "status" in map(str.lower, policy.posts.draft_flag):
+            fix += ' Pelican also needs `DRAFT_SAVE_AS = ""`, or it gives each a page.'
         yield _at(grants, "note", ("posts", "accept"), fault, fix, "automatic-accept")
     if policy.review.webhook:
         fault, fix = "the agent's words leave this machine", "Check who receives them."

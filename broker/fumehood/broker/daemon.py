@@ -84,10 +84,10 @@ class _Daemon:
         ]
         for listener in listeners:
             await listener.open()
-        # While the server is still starting, the schemas that it will ask for first are made.
+        # The tools' schemas are cached now, before the server asks for them.
         asyncio.get_running_loop().call_later(0.05, catalog, None)
         log.info("serving", extra={"fields": {"pid": os.getpid(), "version": __version__}})
-        # Not at once: the server that started us needs the processors for its own start.
+        # The warm-up waits, since the server that started this broker is still starting itself.
         self._warming = asyncio.get_running_loop().call_later(_WARM_UP_SECONDS, self._warm_up)
         gc.freeze()
         watching = asyncio.create_task(self._watch_files(listeners))
@@ -145,7 +145,7 @@ class _Daemon:
         while self._has_its_state():
             gone = [listener for listener in listeners if not listener.is_in_place]
             is_missing = bool(gone) or not self._project.broker_record.exists()
-            # Not at first sight: a new file would make the removal of the whole directory fail.
+            # Only on the second look, or `rm -r` of the state would fail on a file put back.
             if is_missing and was_missing:
                 with suppress(OSError):  # It is tried again.
                     for listener in gone:

@@ -56,7 +56,7 @@ class Services:
         """One for each row of the table of operations."""
 
     async def readiness_error(self) -> ErrorCode | None:
-        """The error that calls would get now. Anybody may ask, so the answer is kept a moment."""
+        """The error that calls would get now. It is cached, since probes need no token."""
         if time.monotonic() - self._checked[0] > 1:
             self._checked = (time.monotonic(), self._checked[1])
             code = await self._find_readiness_error()
@@ -80,7 +80,7 @@ class Services:
 
     def recover(self) -> None:
         """Tidies up after a broker that was killed."""
-        with suppress(FileNotFoundError):  # A broker that is leaving may remove its own.
+        with suppress(FileNotFoundError):  # A broker that is stopping may remove one first.
             self.builds.runs.remove_unfinished_archives()
         if grants := self.policy.get_or_none():
             self.drafts.remove_partial_files(grants)

@@ -33,17 +33,19 @@ class NotApproved(OwnerError):
 
 class Approval(NamedTuple):
     grants: Grants
-    """With each path leading where it did then."""
+    """The approved policy, with its links resolved as they were at the approval."""
     is_pinned: bool
     last_in_force: Grants
     """The approved policy or a narrower one. What it denies stays denied until the next yes."""
     ignored: list[Snapshot]
     """All of git's ignore rules that have been in force since then."""
     sha256: str
-    """Of the approval's own record."""
+    """The hash of the approval's file. The note of what is in force begins with it."""
 
 
 class _Recorded(IgnoreFiles):
+    """The stored ignore rules alone, with no look at the disk."""
+
     def snapshots(self, scope: object) -> list[Snapshot]:
         return self._earlier
 
@@ -144,7 +146,7 @@ class PolicyInForce:
         return grants
 
     def forget(self) -> None:
-        """For when a path has moved, or an ignore file has come, unseen by the quick look."""
+        """Makes `get` load anew, after a container met a moved path or a new ignore file."""
         self._grants, self._must_search = None, True
 
     def get_or_none(self) -> Grants | None:

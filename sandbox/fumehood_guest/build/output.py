@@ -32,7 +32,7 @@ class Output:
             raise Refusal(ErrorCode.TOO_LARGE, f"The output is over {max_bytes} bytes.")
 
     def read(self, path: str) -> bytes | None:
-        """No more than was counted, or None if it is no longer a regular file."""
+        """At most the size that was counted, or None if it is no longer a regular file."""
         above, _, name = self._sources[path].rpartition("/")
         try:
             with self._directory(above) as directory:

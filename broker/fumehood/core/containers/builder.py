@@ -18,10 +18,10 @@ from fumehood_sandbox.spec import MIB, NOBODY, ContainerSpec, Limits, User
 MAX_LOG_BYTES: Final = 16 * MIB
 _KILLED: Final = 137
 
-# The first process, which the build cannot kill, lives only as long as standard input is open.
-# The exit code follows the log on the same stream, marked by a token, and with it come the
-# kernel's counts of processes killed for memory and of forks refused. A core dump could be
-# handed to the host, and written to its disk.
+# This shell is the container's first process, which the build cannot kill. It waits for a token,
+# runs the command, and ends when its standard input does, so no build outlives its broker.
+# After the log it prints the token, the exit code, and the kernel's counts of processes killed
+# for memory and of forks refused. Core dumps are off, since one could land on the host's disk.
 _SCRIPT: Final = r"""
 ulimit -c 0
 echo

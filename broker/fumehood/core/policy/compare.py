@@ -36,7 +36,7 @@ def changes(old: Grants, new: Grants) -> list[Change]:
     found = [*_fields((), old.policy, new.policy), *_tools(old.policy, new.policy)]
     if old.root != new.root:
         found.append(Change("wider", ("root",), old.root, new.root))
-    # What the old policy reaches and the new one does not is the same question, turned round.
+    # What is narrower is found by asking the same question with the two policies swapped.
     found += [Change("wider", *gain) for gain in _gains(old, new)]
     widened = [(change.key, change.after) for change in found]
     for key, after, before, _ in _gains(new, old):
@@ -129,7 +129,7 @@ _KEYS_BY_RULE: Final[dict[Rule, str]] = {
     _more_is_wider: """review.webhook previews.keep previews.size sandbox.idle builds.*.timeout
         builds.*.memory builds.*.disk builds.*.processes builds.*.cpus builds.*.prepare.timeout
         builds.*.prepare.memory""",
-    # Taking one of these away changes what a program does, or what a log's field is shown as.
+    # Even the removal of one of these is wider: it changes what a program does or shows.
     _each(_any_change): "builds.*.env builds.*.stand_ins builds.*.prepare.env",
     _any_change: """version posts.draft_flag metrics.log_format sandbox.runtime builds.*.image
         builds.*.command builds.*.clear_draft_flag builds.*.prepare.command builds.*.prepare.inputs
@@ -196,7 +196,7 @@ def _hidden_paths_named(old: Grants, new: Grants) -> Iterator[_Gain]:
 
 
 def _firm_denies(grants: Grants) -> list[Deny]:
-    """Those to which the policy makes no exception."""
+    """The deny rules to which this policy makes no exception."""
     causes = [Cause.DENIED, *([] if grants.not_secret else [Cause.ENV_FILE, Cause.SECRET_NAME])]
     return [deny for deny in grants.deny if deny.cause in causes]
 
@@ -206,7 +206,7 @@ def _in_effect(view: View) -> list[tuple[str, str]]:
 
 
 def _had(view: View, path: str, real: str) -> bool:
-    """The name must be the same too, since deny patterns go by it."""
+    """Whether the view had this file under this same name, since deny patterns go by names."""
     return any(
         is_within(path, name) and moved(path, name, place) == real
         for name, place in _in_effect(view)
@@ -239,7 +239,7 @@ def _still_denied(pattern: str, new: Grants) -> bool:
 
 
 def _meaning(pattern: str) -> tuple[bool, str]:
-    """Whether it starts at the root, and its text without what makes no difference."""
+    """Whether a pattern is anchored at the root, and its text in one standard spelling."""
     body = pattern.removeprefix(".") if pattern.startswith("./") else pattern
     body = body.rstrip("/")
     if body.isascii() and "[" not in body:

@@ -27,7 +27,7 @@ def offered(policy: Policy) -> list[Operation]:
 
 
 def rate_of(policy: Policy | None, operation: Operation | None) -> Rate:
-    """Without an operation, the rate that all unknown tools share."""
+    """With no operation, it is the one rate that all calls of unknown tools share."""
     limits = policy.limits if policy else {}
     if operation is None:
         return limits.get("default") or Rate(_PER_MINUTE["read"], 60)
@@ -66,7 +66,7 @@ def decide_path(grants: Grants, path: str, as_directory: bool = False) -> Decisi
 
 
 def access_denied(grants: Grants) -> Refusal:
-    """The same for every path, so that it tells nothing about any."""
+    """The refusal is the same for every path, so that it tells nothing about any of them."""
     rules = grants.reads.rules
     readable = [path or "." for path in rules.allow if not rules.denial(path)]
     message = (

@@ -36,7 +36,7 @@ _RulesByPath = dict[str, str]
 
 
 def identity(path: str) -> Identity:
-    """What a mount holds on to. An editor or git may put another file in its place."""
+    """The inode that a mount would show. An editor or git may give the path another."""
     try:
         status = os.stat(path)
     except OSError:
@@ -46,7 +46,7 @@ def identity(path: str) -> Identity:
 
 
 def _stamp(path: str) -> object:
-    """Like `identity`, but a directory differs from a link to where it was moved."""
+    """Like `identity`, but it also changes if a directory is moved and a link left behind."""
     try:
         status = os.lstat(path)
     except OSError:
@@ -64,7 +64,7 @@ class View:
     settings: Mapping[str, Any] = field(hash=False)
     rules: PathRules = field(compare=False)
     places: Mapping[str, str] = field(compare=False)
-    """Like `mounts`, with the paths that do not exist yet."""
+    """The real path of each outermost allowed path, whether or not it exists."""
     withheld: tuple[str, ...] = field(default=(), compare=False)
     """Paths that are denied by name: the policy file, metrics, and what `prepare` keeps."""
 
@@ -163,7 +163,7 @@ class Grants:
             allowed[inputs] = self._allow(inputs, build.inputs)
             if build.prepare:
                 allowed[step] = self._allow(step, build.prepare.inputs)
-                # What a build is given may hold copies of them, so they are counted as its inputs.
+                # What `prepare` keeps may hold copies of its inputs, so the build's view has them.
                 allowed[inputs] = allowed[step] | allowed[inputs]
                 keep = ("builds", name, "prepare", "keep")
                 kept[inputs] = kept[step] = self._allow(keep, build.prepare.keep)
@@ -211,7 +211,7 @@ class Grants:
         for number, (path, rule) in enumerate(named.items(), 1):
             real = self._place(os.path.expanduser(path), rule)
             self._hidden[real] = "built-in deny: [metrics]"
-            # Its name appears in results, which hold no host path.
+            # A file outside the root gets a made-up name, since results show no host path.
             is_inside = real != self.root and is_within(real, self.root)
             name = (
                 os.path.relpath(real, self.root)
@@ -238,7 +238,7 @@ class Grants:
         return real
 
     def _locate(self, named: str) -> str:
-        # Once for each, so that all views and the approval agree even if a link is changing.
+        # Each path is resolved once, so that views and approval agree even if a link is changing.
         if named not in self.real_paths:
             self._stamps[named] = _stamp(named)
             self.real_paths[named] = self._realpath(named)

@@ -200,7 +200,7 @@ def _idle_rules(grants: Grants, reach: Reach) -> Iterator[Finding]:
                 message, fix = f"`{rule}` does not exist yet.", "Check its spelling."
                 yield Finding("note", rule_line(grants, rule), message, fix, "missing-path")
     used = {denial.rule for denial in reach.all_withheld.values()}
-    used.add("files.deny: node_modules/")  # As `init` writes it, in case.
+    used.add("files.deny: node_modules/")  # `init` writes this even where there is none.
     for rule, key in grants.rule_keys.items():
         if key[:2] == ("files", "deny") and rule not in used:
             message = f"`{rule}` hides nothing that would be within reach today."

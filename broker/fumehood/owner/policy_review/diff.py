@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, Final, Literal, NamedTuple
 
 from fumehood.core.policy.compare import Change, Effect, Key, changes
@@ -66,7 +67,7 @@ def diff(old: Version, new: Version) -> Diff:
 
 def sentences(found: Diff, quote: Quote) -> Iterator[tuple[str, str]]:
     """`quote` marks all text that the policy's author, or a file's name, chose."""
-    for (effect, key, line), group in groupby(found.changes, lambda change: change[:3]):
+    for (effect, key, line), group in groupby(found.changes, attrgetter("effect", "key", "line")):
         parts, last_verb = [], None
         for _, _, _, before, after, why in group:
             verb = "adds" if before is None else "removes" if after is None else "from"
@@ -111,7 +112,7 @@ def shown(key: Key, value: Any) -> str | None:
     if value is None or value in ({}, []):
         return None
     if key[-2:-1] == ("env",):
-        # More than one plain word could be a command, which its reviewer must see.
+        # Only a single word is masked. Anything longer could be a command, which must be seen.
         is_secret = secrets.is_secret_variable(key[-1], value) and re.fullmatch(r"[\w+=.-]+", value)
         text = secrets.MASK if is_secret else value
     elif isinstance(value, list):
@@ -180,7 +181,11 @@ def _ignore_lines(old: Grants, new: Grants) -> list[Line]:
 def _only_in(
     one: Reach, other: Reach, rules: Grants | None, effect: Literal["wider", "narrower"]
 ) -> Iterator[Files]:
-    """Given the other side's `rules`, a file that these allow only came or went with a commit."""
+    """The files that only `one` reaches.
+
+    Given the other side's `rules`, files that those would allow too are left out: they were only
+    added or deleted.
+    """
     for key, files in one.by_route.items():
         only = files.keys() - other.by_route.get(key, {}).keys()
         # Those that no other route reached come first.

@@ -52,7 +52,7 @@ def kind_of(text: str) -> str | None:
 
 
 def masked(text: str) -> str:
-    """Only the secret goes, or one could be used to hide a command from its reviewer."""
+    """Masks the secret alone. Otherwise a fake secret could hide a command from the reviewer."""
     for pattern in (_URL_PASSWORD.format(least=1), *(pattern for _, _, pattern in KINDS)):
         text = re.sub(rf"(?:{pattern})[\w+=-]*", _mask, text, flags=re.ASCII)
     return text
@@ -68,6 +68,6 @@ def is_secret_variable(name: str, value: str) -> bool:
 
 
 def has_secret_name(path: str) -> bool:
-    """A post about passwords has one too, so pages, code and images are judged by content alone."""
+    """A post about passwords has such a name too, so pages, code and images never count."""
     name = path.rpartition("/")[2].lower()
     return bool(not _SITE_FILES.search(name) and _NAME.search(name))

@@ -91,7 +91,7 @@ class Run:
         return exposure(self.grants, self.result.build)
 
     async def has_current_inputs(self) -> bool:
-        """Whether it is still going, on what a run that began now would see."""
+        """Whether it has not ended, and its inputs are what a new run would be given."""
         if self._is_staging:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_STAGING_SECONDS):

@@ -2,11 +2,9 @@
 
 Unlike a deny pattern, a line here has exactly git's meaning: letter case counts, `build/` spares a
 file named `build`, and `!` undoes an earlier line. Anything stricter would keep tracked files out
-of builds. Patterns are matched name by name with `fnmatch`, so that none can stall the matcher.
+of builds. Patterns are matched name by name, without backtracking, so that none can stall a call.
 """
 
-import fnmatch
-import glob
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -14,18 +12,25 @@ from functools import cache, lru_cache
 from typing import Final, NamedTuple
 
 GITIGNORE: Final = ".gitignore"
+EXCLUDE: Final = ".git/info/exclude"
 _ANY_DIRECTORIES: Final = "**"
-_ESCAPE_OR_CLASS: Final = re.compile(r"\\(.)|\[[!^]?+\]?+(?>(?:\[:\w+:\]|\\.|[^\]])*)\]", re.DOTALL)
+_TOKEN: Final = re.compile(r"\\.|\[[!^]?+\]?+(?>(?:\[:\w+:\]|\\.|[^\]])*)\]|.", re.DOTALL)
+_MEMBER: Final = re.compile(r"\[:(\w+):\]|\\?(.)(?:-\\?(.))?", re.DOTALL)
 _NAMED_CLASSES: Final = {
     "alnum": "a-zA-Z0-9",
     "alpha": "a-zA-Z",
-    "blank": " \t",
     "digit": "0-9",
-    "lower": "a-z",
-    "space": " \t-\r",
-    "upper": "A-Z",
     "xdigit": "0-9a-fA-F",
+    "lower": "a-z",
+    "upper": "A-Z",
+    "blank": r" \t",
+    "space": r" \t\n\r",
+    "cntrl": r"\0-\x1f\x7f",
+    "graph": "!-~",
+    "print": " -~",
+    "punct": r"!-/:-@\[-`{-~",
 }
+_NOTHING: Final = "(?!)"
 
 
 class IgnoreFile(NamedTuple):
@@ -57,7 +62,13 @@ class Pattern(NamedTuple):
     @classmethod
     def of(cls, file: IgnoreFile, line: str) -> "Pattern":
         text = _as_bytes(line.removeprefix("!").removesuffix("/"))
-        globs = text.removeprefix("/").split("/") if "/" in text else [_ANY_DIRECTORIES, text]
+        globs = [""] if "/" in text else [_ANY_DIRECTORIES, ""]
+        for token in _TOKEN.findall(text.removeprefix("/")):
+            if token in ("/", "\\/"):
+                globs.append("")
+            else:
+                globs[-1] += token
+        globs = [re.sub(r"^\*\*+$", _ANY_DIRECTORIES, glob) for glob in globs]
         if globs[-1] == _ANY_DIRECTORIES:
             globs.append("*")
         return cls(file, line, tuple(globs))
@@ -101,12 +112,24 @@ class Pattern(NamedTuple):
         return found
 
 
-class _Directory(NamedTuple):
-    ignored_by: Pattern | None
+class _Rules(NamedTuple):
+    """Those of one ignore file."""
+
     patterns: tuple[Pattern, ...]
-    """All that apply to its entries, the strongest first."""
+    """The last line first."""
     last_names: re.Pattern[str]
     """Matches every name that one of them could match. Most names fail here, and cost no more."""
+
+    @classmethod
+    def of(cls, file: IgnoreFile) -> "_Rules":
+        patterns = tuple(Pattern.of(file, line) for line in reversed(file.lines))
+        return cls(patterns, _matcher(tuple(p.globs[-1] for p in patterns), file.folds_case))
+
+
+class _Directory(NamedTuple):
+    ignored_by: Pattern | None = None
+    rules: tuple[_Rules, ...] = ()
+    """All that apply to its entries, the strongest first."""
 
 
 class GitIgnore:
@@ -133,50 +156,68 @@ class GitIgnore:
         return above.ignored_by or _last_word(above, real, is_directory)
 
     def _enter(self, real: str) -> _Directory:
-        above = self._directory(real.rpartition("/")[0]) if real else _NO_RULES
+        above = self._directory(real.rpartition("/")[0]) if real else _Directory()
         own = _last_word(above, real, True)
-        patterns, ignored_by = above.patterns, above.ignored_by or own
+        rules, ignored_by = above.rules, above.ignored_by or own
         if real in self._named:
             ignored_by = None
             # With `out/**`, naming `out/images` would be of no use if its files stayed ignored.
             if own and own.matches(f"{real}/\0", False):
-                patterns = tuple(pattern for pattern in patterns if pattern != own)
-        added = [Pattern.of(file, line) for file in self._files_of(real) for line in file.lines]
-        if not added and patterns is above.patterns:
-            return above._replace(ignored_by=ignored_by)
-        patterns = (*reversed(added), *patterns)
-        last_names = tuple(dict.fromkeys(pattern.globs[-1] for pattern in patterns))
-        folds_case = any(pattern.file.folds_case for pattern in patterns)
-        return _Directory(ignored_by, patterns, _matcher(last_names, folds_case))
+                rules = tuple(
+                    each._replace(patterns=tuple(p for p in each.patterns if p != own))
+                    for each in rules
+                )
+        added = [_Rules.of(file) for file in self._files_of(real)]
+        return _Directory(ignored_by, (*reversed(added), *rules))
 
 
 def _last_word(directory: _Directory, real: str, is_directory: bool) -> Pattern | None:
     name = _as_bytes(real.rpartition("/")[2])
-    for pattern in directory.patterns if directory.last_names.match(name) else ():
-        if _matcher(pattern.globs[-1:], pattern.file.folds_case).match(name) and pattern.matches(
-            real, is_directory
-        ):
-            return None if pattern.is_negated else pattern
+    for patterns, last_names in directory.rules:
+        for pattern in patterns if last_names.match(name) else ():
+            may_match = _matcher(pattern.globs[-1:], pattern.file.folds_case).match(name)
+            if may_match and pattern.matches(real, is_directory):
+                return None if pattern.is_negated else pattern
     return None
 
 
 @cache
 def _matcher(globs: tuple[str, ...], folds_case: bool) -> re.Pattern[str]:
-    regexes = (fnmatch.translate(_ESCAPE_OR_CLASS.sub(_for_fnmatch, text)) for text in globs)
-    return re.compile("|".join(regexes) or "(?!)", re.ASCII | (re.IGNORECASE if folds_case else 0))
+    flags = re.ASCII | re.DOTALL | (re.IGNORECASE if folds_case else 0)
+    return re.compile("|".join(map(_regex, globs)) or _NOTHING, flags)
+
+
+def _regex(glob: str) -> str:
+    """For one name. Between two stars the first match is as good as any, so no other is tried."""
+    parts = [""]
+    for token in _TOKEN.findall(glob):
+        if token == "*":
+            parts.append("")
+        elif token in (
+            "[",
+            "\\",
+        ):  # To git, a class or an escape that is left open matches nothing.
+            return _NOTHING
+        else:
+            parts[-1] += _class(token) if token[0] == "[" else _single(token)
+    middle = "".join(f"(?>.*?{part})" for part in parts[1:-1])
+    return parts[0] + middle + (f".*{parts[-1]}" if len(parts) > 1 else "") + r"\Z"
+
+
+def _single(token: str) -> str:
+    return "." if token == "?" else re.escape(token[-1])
+
+
+def _class(token: str) -> str:
+    is_negated, members = token[1] in "!^", ""
+    for name, first, last in _MEMBER.findall(token[1 + is_negated : -1]):
+        if name and name not in _NAMED_CLASSES:
+            return _NOTHING
+        members += _NAMED_CLASSES[name] if name else rf"\x{ord(first):02x}"
+        members += rf"-\x{ord(last):02x}" if last > first else ""
+    return f"[{'^' * is_negated}{members}]"
 
 
 def _as_bytes(text: str) -> str:
     """Git matches bytes, so its `?` stands for half of a `ç`."""
     return text if text.isascii() else os.fsencode(text).decode("latin-1")
-
-
-def _for_fnmatch(found: re.Match[str]) -> str:
-    """`fnmatch` knows no backslash, no `[^a]` and no `[[:digit:]]`."""
-    if found[1]:
-        return glob.escape(found[1])
-    members = re.sub(r"\[:(\w+):\]", lambda name: _NAMED_CLASSES.get(name[1], "!-~"), found[0])
-    return re.sub(r"\\(.)", r"\1", re.sub(r"^\[\^", "[!", members))
-
-
-_NO_RULES: Final = _Directory(None, (), _matcher((), False))

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from functools import lru_cache
 from typing import Any, Final, NamedTuple
@@ -13,6 +13,13 @@ from fumehood_common.paths import fold, is_within, join, moved, nfc
 DEFAULT_DENY: Final = "default-deny"
 FORMER: Final = ", as it was"
 """Marks a rule that an ignore file no longer has."""
+# Where a tool's or a person's suffix may begin: a.py-e, a.yml.1, a_BACKUP_7.md, a copy.md.
+_SUFFIX: Final = re.compile(r"(?<=\w)[-.,_~#](?=.)")
+_INFIX: Final = re.compile(
+    r"(?:_(?:BACKUP|BASE|LOCAL|REMOTE)_\d+| (?:- )?[Cc]opy(?: \d+)?| ?\(\d+\))"
+)
+# With such an ending, a name like api.key.ts or secrets.yml.example is a file in its own right.
+_OWN_KIND: Final = re.compile(r"\.(?:[cm]?[jt]sx?|py|go|rs|rb|mdx?|html|example|sample|template)$")
 _FLAGS: Final = re.IGNORECASE | re.DOTALL
 _UP_TO_A_DOT: Final = r"^[^/]*\."
 
@@ -33,7 +40,7 @@ class Cause(IntEnum):
     LINK = 5
     """A symbolic link that leads out of the allowed paths."""
     HARD_LINK = 6
-    """The same file has another name, which is out of reach. `not_secret` lifts it."""
+    """The same file has another name, which is out of reach."""
 
     @property
     def leaves_a_gap(self) -> bool:
@@ -195,24 +202,43 @@ class PathRules:
     def _hits(self, path: str) -> tuple[_Hit, ...]:
         directory, _, name = path.rpartition("/")
         above = self._hits_at_or_above(directory)
-        # Whether a path is a directory is itself a secret, so each is tried as one.
-        if path and (self._any_name.match(name + "/") or self._any_path.match(path + "/")):
-            return (*above, *self._matching(name + "/", path + "/"))
-        return above
+        return (*above, *self._hits_at(directory, name)) if path else above
 
     def _find_hits_at_or_above(self, directory: str) -> tuple[_Hit, ...]:
-        hits: list[_Hit] = []
-        above = ""
-        for name in directory.split("/") if directory else ():
-            above = join(above, name)
-            if self._any_name.match(name + "/") or self._any_path.match(above + "/"):
-                hits += self._matching(name + "/", above + "/")
-        return tuple(hits)
+        names = directory.split("/") if directory else []
+        steps = (("/".join(names[:depth]), name) for depth, name in enumerate(names))
+        return tuple(hit for above, name in steps for hit in self._hits_at(above, name))
 
-    def _matching(self, name: str, path: str) -> Iterator[_Hit]:
-        for deny in self.deny:
-            if re.match(deny.regex, name if deny.any_depth else path, _FLAGS):
-                yield _Hit(deny, path.count("/"))
+    def _hits_at(self, directory: str, name: str) -> list[_Hit]:
+        """What matches this name, or a name that it was made from."""
+        hits = self._matching(directory, name)
+        for original in _originals(name):
+            for deny, depth in self._matching(directory, original):
+                if deny.cause == Cause.DENIED:
+                    deny = deny._replace(rule=f"made from `{deny.rule}`", cause=Cause.BY_PRODUCT)
+                hits.append(_Hit(deny, depth))
+        return hits
+
+    def _matching(self, directory: str, name: str) -> list[_Hit]:
+        # Whether a path is a directory is itself a secret, so each is tried as one.
+        name, path = name + "/", join(directory, name) + "/"
+        if not (self._any_name.match(name) or self._any_path.match(path)):
+            return []
+        return [
+            _Hit(deny, path.count("/"))
+            for deny in self.deny
+            if re.match(deny.regex, name if deny.any_depth else path, _FLAGS)
+        ]
+
+
+def _originals(name: str) -> list[str]:
+    """The names of which this could be a backup or a copy."""
+    plain = _INFIX.sub("", name)
+    found = [plain] if plain and plain != name else []
+    extension = plain.find(".", 1)
+    if extension > 0 and _SUFFIX.search(plain, extension + 1) and not _OWN_KIND.search(plain):
+        found += [plain[: cut.start()] for cut in _SUFFIX.finditer(plain, extension + 1)][:8]
+    return found
 
 
 def _either(regexes: Iterable[str]) -> re.Pattern[str]:

@@ -12,11 +12,11 @@ import stat
 import time
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from io import BufferedReader
 from typing import Any, Final, NamedTuple
 
-from fumehood_common.gitignore import GITIGNORE
+from fumehood_common.gitignore import EXCLUDE, GITIGNORE
 from fumehood_common.paths import is_within, join, moved, nfc, normalize, outermost
 from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_common.rules import DEFAULT_DENY, Cause, Denial, PathRules
@@ -352,11 +352,15 @@ class Tree:
 
     def _enter(self, found: _Found) -> int:
         directory = open_directory(found.name, found.directory)
-        if not self.rules.knows_ignore_file(found.real_path, GITIGNORE):
-            with suppress(OSError):
-                if stat.S_ISREG(os.lstat(GITIGNORE, dir_fd=directory).st_mode):
-                    os.close(directory)
-                    raise RulesOutdated
+        for name, ignore_file in ((GITIGNORE, GITIGNORE), (".git", EXCLUDE)):
+            try:
+                mode = os.lstat(name, dir_fd=directory).st_mode
+            except OSError:
+                continue
+            counts = stat.S_ISREG(mode) or ignore_file == EXCLUDE
+            if counts and not self.rules.knows_ignore_file(found.real_path, ignore_file):
+                os.close(directory)
+                raise RulesOutdated
         return directory
 
     def _look_up(self, directory: int, real_path: str, name: str) -> tuple[str, os.stat_result]:
@@ -381,7 +385,7 @@ class Tree:
         file = (status.st_dev, status.st_ino, status.st_nlink, status.st_ctime_ns)
         if self._is_counting:
             self._names_by_file[file].add(self.rules.host_path(nfc(real_path)) or real_path)
-        elif nfc(real_path) not in self.rules.not_secret:
+        else:
             if file not in self._names_by_file:
                 self._count_names()
             if len(self._names_by_file[file]) < status.st_nlink:

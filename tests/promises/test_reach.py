@@ -16,6 +16,8 @@ BY_PRODUCTS = [
     "local_settings.pyc",
     *("#.env#", "prod.env~", ".prod.env.swp", "secrets.yml.orig", "wp-config.php.bak"),
     *("salary.md~", "salary.md.old", ".#salary.md", ".mypy_cache/3.11/local_settings.data.json"),
+    *("local_settings.py-e", "local_settings.py,cover", "salary_BACKUP_123.md", "salary.md.bak2"),
+    *("salary copy.md", "salary (2).md"),
 ]
 
 
@@ -51,7 +53,9 @@ def test_by_products_of_denied_files_are_out_of_reach(site):
     assert learned(site, "src/salary.md~") and not learned(site, "src/prod.env~")
 
 
-@pytest.mark.parametrize("file", [".gitignore", ".git/info/exclude", "src/deep/.gitignore"])
+@pytest.mark.parametrize(
+    "file", [".gitignore", ".git/info/exclude", "src/deep/.gitignore", "src/deep/.git/info/exclude"]
+)
 def test_what_git_ignores_leaves_reach_at_once_and_returns_only_with_approval(site, file):
     site.write("src/deep/notes.txt", SECRET)
     assert learned(site, "src/deep/notes.txt")
@@ -65,6 +69,25 @@ def test_what_git_ignores_leaves_reach_at_once_and_returns_only_with_approval(si
     assert "no longer ignores src/deep/notes.txt" in site.cli("policy", "check").stdout
     assert "readable: src/deep/notes.txt" in site.cli("policy", "approve", "--yes").stdout
     assert learned(site, "src/deep/notes.txt")
+
+
+def test_a_secrets_name_with_a_suffix_is_a_secrets_name(site):
+    for name in ("secrets.yml.20260101", "server.key.rpmsave", "prod.env.local"):
+        site.write(f"src/{name}", SECRET)
+        assert site.error("read_file", path=f"src/{name}") == "ACCESS_DENIED"
+    for name in ("api.key.ts", "secrets.yml.example", "secrets.md", "salary.mdx"):
+        site.write(f"src/{name}", "")
+        assert site.ok("read_file", path=f"src/{name}")
+    assert site.build()["incomplete"]
+
+
+@pytest.mark.parametrize("command", [["check"], ["diff"], ["explain", "src/a.txt"]])
+def test_an_ignore_rule_that_only_a_review_has_met_holds_too(site, command):
+    site.write("src/deep/notes.txt", SECRET)
+    ignore_file = site.write("src/deep/.gitignore", "notes.txt")
+    site.cli("policy", *command)
+    ignore_file.unlink()
+    assert site.error("read_file", path="src/deep/notes.txt") == "ACCESS_DENIED"
 
 
 def test_a_build_that_meets_a_new_ignore_file_first_heeds_it(site):
@@ -104,8 +127,8 @@ def test_a_hard_link_is_read_only_if_all_its_names_are_in_reach(site):
     assert SECRET not in (build := site.build())["logTail"] and build["incomplete"]
     (site.root / "src/twin.txt").rename(site.root / "src/twin.pem")
     assert not learned(site, "src/a.txt")
-    site.set_policy(READ + 'not_secret = ["src/a.txt"]\n' + PRINT_ALL + NO_LIMITS)
-    assert learned(site, "src/a.txt")
+    site.set_policy(READ + 'not_secret = ["src/1.txt"]\n' + PRINT_ALL + NO_LIMITS)
+    assert not learned(site, "src/1.txt")
 
 
 TESTS = shell_build("tests", "for t in $(find -L . -name '*.sh'); do sh $t || exit; done")
@@ -175,12 +198,13 @@ def test_not_secret_lifts_only_the_built_in_denies_of_what_it_names(make_site):
 
 def test_check_and_setup_name_tracked_files_that_ignore_rules_keep_from_a_build(site):
     git(site, "init")
-    for path in ("src/data/table.csv", "src/old.orig", "src/data/untracked.csv"):
+    for path in ("src/data/table.csv", "src/old.orig", "src/.env.test", "src/data/untracked.csv"):
         site.write(path, "")
     site.write(".gitignore", "data/\n")
-    git(site, "add", "--force", "src/data/table.csv", "src/old.orig")
+    git(site, "add", "--force", "src/data/table.csv", "src/old.orig", "src/.env.test")
     for command in (["policy", "check"], ["setup"]):
         result = site.cli(*command)
         assert "untracked" not in result.stdout
         assert "src/data/table.csv is tracked" in result.stdout
         assert "src/old.orig is tracked" in result.stdout
+        assert "src/.env.test is tracked" in result.stdout

@@ -73,6 +73,18 @@ def load(
     return grants
 
 
+def for_review(project: Project) -> tuple[Grants, str | None]:
+    """What the policy grants, and why it is not in force, if an earlier one was approved.
+
+    As for a call, the rules that it finds in force are noted. So what the owner is told is out of
+    reach stays so.
+    """
+    try:
+        return PolicyInForce(project, search=True).get(), None
+    except NotApproved as unapproved:
+        return load(project), unapproved.why if project.approval.exists() else None
+
+
 def approve(project: Project, grants: Grants, pinned: bool = False) -> None:
     # A hash says nothing of ignore files, so pinning brings back nothing that they once hid.
     record = _record_of(grants, grants.ignored if pinned else grants.ignored[-1:])

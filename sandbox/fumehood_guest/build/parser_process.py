@@ -67,6 +67,8 @@ def _serve(load: Callable[[], Work], reading: int, writing: int) -> NoReturn:
 
         while True:
             _send(replies, work(_receive(requests), fetch))
+    except EOFError:
+        pass  # The stager has ended.
     except Exception as error:
         os.write(2, f"The parser process ended: {error!r}\n".encode(errors="replace"))
     finally:

@@ -11,11 +11,12 @@ from fumehood_common.gitignore import GitIgnore
 
 EVERYTHING = '[files]\nread = ["."]\n'
 DIRECTORIES = ["", "a/", "B/", "a/a/", "a/b/", "B/a/", "a/b/a/"]
-NAMES = ["c", "C", "c.md", "b.log", "a b", "[a]", "#a", "!a", "1", "ç"]
+NAMES = ["c", "C", "c.md", "b.log", "a b", "[a]", "#a", "!a", "1", "ç", "-", "]"]
 PATHS = [directory + name for directory in DIRECTORIES for name in NAMES]
 PATTERNS = r"""a a/ /a b B/ c c/ /c a/b a/b/ a/c *.md *.log /*.md a/*.md * */ /* /*/ ** **/
 */c */*/c **/c **/a/c a/**/c a/** a/**/ a/* **/b/** [bc] [!a] [^a-c] [[:digit:]] [[:upper:]]
-\[a\] \#a #a \!a c* *c* c**d ç ?? a//c"""
+\[a\] \#a #a \!a c* *c* c**d ç ?? a//c [\!a] [a\-c] [[:punct:]] [c/b] [c-a] ***/c []] [!]] [c
+c\ [[:nope:]] a\/c [+-.]"""
 LINES = [*PATTERNS.split(), "a b", "c  ", r"a\ b", ""]
 
 

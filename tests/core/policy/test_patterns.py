@@ -23,7 +23,9 @@ def ignored_by_git(site, git, patterns, paths):
 
 def denied(patterns, paths):
     rules = PathRules({"": "all"}, [compile_deny(pattern, pattern) for pattern in patterns])
-    return {path for path in paths if not rules.judge(path).allowed}
+    # Git has no notion of a backup of an ignored file.
+    denials = {path: rules.denial(path) for path in paths}
+    return {path for path, why in denials.items() if why and "made from" not in why.rule}
 
 
 def test_each_pattern_denies_what_git_ignores(site, git):

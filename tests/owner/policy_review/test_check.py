@@ -187,9 +187,11 @@ def test_a_copy_or_hard_link_of_a_denied_file_is_a_danger(site, secret, duplicat
     site.write("posts/other.txt", "something  public")
     site.set_policy(READ + 'deny = ["private/"]', approve=False)
     assert check(site)["ok"]
-    duplicate(site.root / secret, site.root / "posts/a.txt")
+    name = "pay.txt" if secret.endswith(".txt") else "default-settings.txt"
+    duplicate(site.root / secret, site.root / "posts" / name)
+    os.utime(site.root / secret)  # In a fresh checkout, either may be the newer.
     worst = check(site)["findings"][0]
-    assert (worst["rank"], worst["id"]) == ("danger", "secret-copy:posts/a.txt")
+    assert (worst["rank"], worst["id"]) == ("danger", f"secret-copy:posts/{name}")
     assert secret in worst["message"]
 
 

@@ -87,9 +87,14 @@ def test_names_stay_text_and_secrets_stay_out(site):
     assert "&lt;img" in html and not any(tag in html for tag in ("<img", "<a", "<h1"))
 
 
-@pytest.mark.parametrize("password", ["hunter2", "A1b2" * 9])
-def test_of_a_url_only_the_password_is_hidden(site, password):
+@pytest.mark.parametrize("secret", ["hunter2-and-3", "A1b2" * 9])
+@pytest.mark.parametrize(
+    "url",
+    ["https://ci:{}@other.test/simple", "https://{}@other.test", "https://a.test/?token={}&b"],
+)
+def test_of_a_url_only_the_secret_is_hidden(site, no_engine, url, secret):
     site.set_policy(READ)
-    index = f'env.INDEX = "https://ci:{password}@other.test/simple"'
+    index = f'env.INDEX = "{url.format(secret)}"'
     site.set_policy(READ + shell_build("a", "true") + index, approve=False)
-    assert "https://ci:(looks like a secret)@other.test/simple" in site.cli("policy", "diff").stdout
+    assert url.format("(looks like a secret)") in site.cli("policy", "diff").stdout
+    assert "this looks like a secret" in site.cli("policy", "check").stdout

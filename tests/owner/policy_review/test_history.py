@@ -79,9 +79,22 @@ def test_a_change_of_the_files_can_be_wider(site, compared, path, content, named
     assert exit_code == 1 and named in text
 
 
+@pytest.mark.parametrize("compared", ["staged"], indirect=True)
+def test_an_ignored_file_whose_directory_is_renamed_is_named(site, git, compared):
+    site.write("posts/user/a.md", "A tracked file, which shows the rename.")
+    site.write("posts/user/local.cfg", "")
+    site.write(".gitignore", "/posts/user/local.cfg\n")
+    git("add", "--all")
+    git("commit", "--message", "Ignore it")
+    git("mv", "posts/user", "posts/guide")
+    exit_code, text = compared()
+    assert exit_code == 1 and "posts/guide/local.cfg (was posts/user/local.cfg)" in text
+
+
 def test_ordinary_work_is_no_widening(site, compared):
     site.write("posts/new/b.md", "A new post.")
     site.write("posts/empty.md", "")
+    site.write("posts/logs/.gitignore", "*\n!.gitignore\n")
     site.write("posts/private/more.md", "Still denied.")
     site.write(".gitignore", "*.cache\n*.local\n")
     (site.root / "posts/a.md").rename(site.root / "posts/renamed.md")

@@ -13,7 +13,7 @@ from fumehood.core.policy.grants import Grants, View
 from fumehood.core.policy.model import Build, Policy, Section
 from fumehood.core.policy.routes import names_of
 from fumehood_common.paths import fold, is_within, moved
-from fumehood_common.rules import Cause, Deny, PathRules
+from fumehood_common.rules import Cause, Denial, Deny, PathRules
 
 Key = tuple[str, ...]
 Effect = Literal["wider", "narrower", "neutral"]
@@ -166,7 +166,7 @@ def _gains(old: Grants, new: Grants) -> Iterator[_Gain]:
                 why = f"it leads to {real}" if is_link or was_named else ""
                 yield key, None, path or ".", why
         for path in former.withheld if former else ():
-            if _uncovers(view, path) and not (path.isascii() and patterns.denial(path)):
+            if _uncovers(view, path) and not (path.isascii() and _is_firm(patterns.denial(path))):
                 yield key, None, path or ".", "it is no longer withheld"
     if any(_in_effect(view) for view in new.views.values()):
         yield from _patterns_dropped(old, new)
@@ -199,6 +199,10 @@ def _firm_denies(grants: Grants) -> list[Deny]:
     """The deny rules to which this policy makes no exception."""
     causes = [Cause.DENIED, *([] if grants.not_secret else [Cause.ENV_FILE, Cause.SECRET_NAME])]
     return [deny for deny in grants.deny if deny.cause in causes]
+
+
+def _is_firm(denial: Denial | None) -> bool:
+    return bool(denial and denial.cause != Cause.BY_PRODUCT)
 
 
 def _in_effect(view: View) -> list[tuple[str, str]]:
@@ -235,7 +239,7 @@ def _still_denied(pattern: str, new: Grants) -> bool:
     # A pattern is also covered if the plain names that it starts with are denied.
     plain = re.match(r"([\w .-]+(/|\Z))*", body, re.ASCII)
     rules = PathRules({}, [deny for deny in _firm_denies(new) if is_anchored or deny.any_depth])
-    return bool(plain and plain[0] and rules.denial(plain[0].rstrip("/")))
+    return bool(plain and plain[0] and _is_firm(rules.denial(plain[0].rstrip("/"))))
 
 
 def _meaning(pattern: str) -> tuple[bool, str]:

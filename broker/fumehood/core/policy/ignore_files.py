@@ -12,12 +12,11 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 from fumehood.core.policy.parse import InvalidPolicy, Mistake
-from fumehood_common.gitignore import GITIGNORE, GitIgnore, IgnoreFile, Pattern, Snapshot
+from fumehood_common.gitignore import EXCLUDE, GITIGNORE, GitIgnore, IgnoreFile, Pattern, Snapshot
 from fumehood_common.paths import is_within, join, nfc
 from fumehood_common.rules import PathRules
 from fumehood_common.tree import OPEN_FILE
 
-EXCLUDE: Final = ".git/info/exclude"
 MAX_BYTES: Final = 256 * 1024
 MAX_LINE: Final = 1024
 
@@ -55,8 +54,8 @@ class IgnoreFiles:
                 self._look_in(directory, is_watched=True)
         for file in self._earlier[-1] if self._earlier else ():
             if any(is_within(file.directory, nfc(real)) for real in scope.places.values()):
-                self._look_in(file.directory, is_watched=True)
-                self._look_in(unicodedata.normalize("NFD", file.directory), is_watched=True)
+                self._look_in(file.directory, is_watched=False)
+                self._look_in(unicodedata.normalize("NFD", file.directory), is_watched=False)
         if self._search:
             self._search_below(scope)
         present = tuple(sorted({file for files in self._found.values() for file in files}))
@@ -76,7 +75,7 @@ class IgnoreFiles:
 
     def _search_below(self, scope: Scope) -> None:
         git = GitIgnore(lambda real: self._found.get(real, ()), set(map(nfc, scope.named)))
-        on_the_way = set(self._seen)
+        on_the_way = {above for real in scope.named for above in _up_to_the_top(real, scope.top)}
         pending = list(scope.places.items())
         while pending:
             path, real = pending.pop()
@@ -99,8 +98,11 @@ class IgnoreFiles:
             path = (name == EXCLUDE and _exclude_file(directory)) or f"{directory}/{name}"
             if (stamp := _stamp(path)) or is_watched:
                 self._stamps[path] = stamp
-            if (data := self.content_of(path, name)) is not None:
-                file = parse(directory, name, data, _folds_case(path))
+            data = self.content_of(path, name)
+            # A repository is noted even without the file, so that containers know it was seen.
+            if data is not None or (name == EXCLUDE and os.path.lexists(f"{directory}/.git")):
+                self._stamps[path] = stamp
+                file = parse(directory, name, data or b"", _folds_case(path))
                 self._found.setdefault(file.directory, []).append(file)
 
 
@@ -122,8 +124,9 @@ def loosened(old: Snapshot, new: Snapshot) -> Iterator[tuple[Pattern, bool]]:
     before, after = ({(f.directory, f.name): f for f in files} for files in (old, new))
     for key in before | after:
         was, now = (files.get(key) or IgnoreFile(*key, lines=()) for files in (before, after))
-        may_undo = any(file.lines and is_within(now.directory, file.directory) for file in old)
-        yield from _changed_lines(was, now, may_undo)
+        if was.lines != now.lines:
+            may_undo = any(file.lines and is_within(now.directory, file.directory) for file in old)
+            yield from _changed_lines(was, now, may_undo)
 
 
 def _changed_lines(was: IgnoreFile, now: IgnoreFile, may_undo: bool) -> list[tuple[Pattern, bool]]:

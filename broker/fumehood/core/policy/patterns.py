@@ -30,7 +30,7 @@ _BY_PRODUCTS: Final = (
         r"\#*#",
         ".#*",
         ".*.sw[a-p]",
-        "*.swp",
+        "*.sw[op]",
         "*.kate-swp",
         "*.crswap",
         "*.save",

@@ -46,6 +46,6 @@ def print_findings(findings: "list[Finding]") -> None:
         rank = click.style(f"{found.rank:9}", _RANK_COLORS.get(found.rank))
         click.echo(f"{rank}{f'line {found.line}: ' if found.line else ''}{safe(found.message)}")
         say(f"{'':9}{safe(found.fix)}")
-        if found.subject and found.rank != "note" and found.code != "kept-out":
+        if found.may_be_acknowledged and found.rank != "note":
             entry = f'{json.dumps(found.id, ensure_ascii=False)} = "WHY"'
             click.secho(f"{'':9}Or accept it under [acknowledged]: {safe(entry)}", dim=True)

@@ -77,7 +77,7 @@ def explain(project: Project, as_json: bool, path: str) -> None:
     \b
     fumehood policy explain notes/salary.md
     """
-    grants = approval.load(project)
+    grants, why_unapproved = approval.for_review(project)
     real = reach.host_path(grants, path)
     routes = [
         {
@@ -98,6 +98,8 @@ def explain(project: Project, as_json: bool, path: str) -> None:
         remark = " (not a regular file)" if is_special else "" if exists else " (not there now)"
         say(safe(f"The agent {'can' if learnable else 'cannot'} learn {real}{remark}."))
         print_table([key.upper() for key in routes[0]], ([*route.values()] for route in routes))
+        if why_unapproved:
+            say(f"That holds once you approve. Until then, calls are refused: {why_unapproved}")
     sys.exit(int(not learnable))
 
 
@@ -123,6 +125,7 @@ def diff_policies(
         # Paths in both files must start from one directory. Prefer that of a `policy.toml`.
         project = Project.of(max((new, old), key=lambda name: Path(name).name == "policy.toml"))
     left_out, file = [], os.path.abspath(os.path.expanduser(file or "policy.toml"))
+    approval.PolicyInForce(project, search=True).get_or_none()  # It notes the rules in force.
     after = _version(project, new, file)
     try:
         is_approved = old == versions.APPROVED
@@ -185,7 +188,7 @@ def replay_calls(project: Project, as_json: bool, proposed: str | None) -> None:
 )
 def write_report(project: Project, as_json: bool, output: str | None) -> None:
     """Write one HTML page with the files, tools, builds, findings and recent refusals."""
-    grants = approval.load(project)
+    grants, _ = approval.for_review(project)
     project.make_directory()
     file = Path(output or project.directory / "policy-report.html").resolve()
     if not file.parent.is_dir():

@@ -56,7 +56,7 @@ def findings(project: Project) -> list[Finding]:
 
 def check(project: Project) -> Checked:
     try:
-        return check_grants(project, approval.load(project))
+        grants, why_unapproved = approval.for_review(project)
     except InvalidPolicy as invalid:
         errors = []
         for key, line, text in invalid.mistakes:
@@ -66,6 +66,11 @@ def check(project: Project) -> Checked:
                 Finding("error", line, f"{message}.", f"{fix[:1].upper()}{fix[1:]}", "invalid")
             )
         return Checked(errors, [], Reach())
+    checked = check_grants(project, grants)
+    if why_unapproved:
+        message, fix = f"Calls are refused. {why_unapproved}", "Run `fumehood policy approve`."
+        checked.findings.append(Finding("note", None, message, fix, "awaiting-approval"))
+    return checked
 
 
 def check_grants(project: Project, grants: Grants, with_content: bool = True) -> Checked:
@@ -107,7 +112,7 @@ def worst_first(found: list[Finding]) -> list[Finding]:
 def _with_acknowledgements(grants: Grants, found: list[Finding], is_whole: bool) -> list[Finding]:
     reasons, weighed = grants.policy.acknowledged, []
     for finding in found:
-        if finding.subject and (reason := reasons.get(finding.id)):
+        if finding.may_be_acknowledged and (reason := reasons.get(finding.id)):
             finding = finding._replace(rank="note", fix=f"Acknowledged: {reason}")
         weighed.append(finding)
     for unused in reasons.keys() - {finding.id for finding in found} if is_whole else ():
@@ -202,7 +207,10 @@ def _idle_rules(grants: Grants, reach: Reach) -> Iterator[Finding]:
     used = {denial.rule for denial in reach.all_withheld.values()}
     used.add("files.deny: node_modules/")  # `init` writes this even where there is none.
     for rule, key in grants.rule_keys.items():
-        if key[:2] == ("files", "deny") and rule not in used:
+        pattern = rule.removeprefix("files.deny: ")
+        # One that names something beside the allowed paths is a precaution, and no misspelling.
+        is_there = os.path.lexists(os.path.join(grants.root, pattern.strip("/")))
+        if pattern != rule and rule not in used and not is_there:
             message = f"`{rule}` hides nothing that would be within reach today."
             yield Finding("note", grants.lines.of(key), message, "Check its spelling.", "idle-deny")
 
@@ -226,7 +234,7 @@ def _builds(grants: Grants) -> Iterator[Finding]:
                 suspects += [
                     (*at, "env", n)
                     for n, v in step.env.items()
-                    if secrets.is_secret_variable(n, v) or secrets.kind_of(v)
+                    if secrets.is_secret_variable(n, v) or secrets.masked(v) != v
                 ]
                 suspects += [(*at, "command")] if secrets.kind_of(" ".join(step.command)) else []
         for suspect in suspects:

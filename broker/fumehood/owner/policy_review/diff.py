@@ -24,6 +24,8 @@ from fumehood_common.paths import nfc
 Quote = Callable[[str], str]
 _EXAMPLES: Final = 5
 _NAMED: Final = 50
+# These only keep an empty directory in git.
+_PLACEHOLDERS: Final = ("!.gitignore", "!.gitkeep", "!.keep")
 
 
 class Line(NamedTuple):
@@ -49,7 +51,7 @@ class Diff(NamedTuple):
 def diff(old: Version, new: Version) -> Diff:
     found = changes(old.grants, new.grants)
     lines = [line for change in found for line in _lines(change, new.grants)]
-    lines += _ignore_lines(old.grants, new.grants)
+    lines += _ignore_lines(old.grants, new)
     before, after = old.reach(), new.reach()
     files = [
         *_only_in(after, before, old.grants if old.revision or new.revision else None, "wider"),
@@ -57,10 +59,12 @@ def diff(old: Version, new: Version) -> Diff:
     ]
     left_out = sorted({*before.left_out, *after.left_out})
     if old.revision or new.revision:
-        files += History(old, new, before, after).files()
+        history = History(old, new, before, after)
+        files += history.files()
         if left_out:
             why = "some could not be listed, and a file may have been moved there"
             lines.append(Line("wider", "files", None, None, "unknown files", why))
+        left_out += history.not_compared()
     lines.sort(key=lambda line: (line.effect != "wider", line.line or 10**9))
     return Diff(lines, files, left_out)
 
@@ -159,8 +163,10 @@ def _lines(change: Change, new: Grants) -> Iterator[Line]:
         yield line(key, shown(key, before), shown(key, after))
 
 
-def _ignore_lines(old: Grants, new: Grants) -> list[Line]:
+def _ignore_lines(old: Grants, version: Version) -> list[Line]:
     """A loosened rule is wider even if no file matches it here: a checkout may have one."""
+    new = version.grants
+    kept = {(file.directory, file.name): file.lines for file in new.ignored[-1]}
     places = [
         nfc(real)
         for key, view in new.views.items()
@@ -171,9 +177,14 @@ def _ignore_lines(old: Grants, new: Grants) -> list[Line]:
     for pattern, is_added in (row for was in old.ignored for row in loosened(was, new.ignored[-1])):
         directory = os.path.relpath(pattern.file.directory, new.root)
         is_entered = directory.startswith(".") or not new.scope.rules.denial(directory, True)
+        is_gone = not version.revision and not os.path.isdir(pattern.file.directory)
+        if is_gone or pattern.line in _PLACEHOLDERS:
+            continue
         if is_entered and any(map(pattern.may_match_around, places)):
             before, after = (None, pattern.line) if is_added else (pattern.line, None)
             file = os.path.normpath(f"{directory}/{pattern.file.name}")
+            if before in kept.get((pattern.file.directory, pattern.file.name), ()):
+                before, after = None, "an exception after earlier lines"
             lines.append(Line("wider", file, None, before, after, ""))
     return list(dict.fromkeys(lines))
 

@@ -19,6 +19,11 @@ class Finding(NamedTuple):
     """The file or key that it is about."""
 
     @property
+    def may_be_acknowledged(self) -> bool:
+        """A gap cannot be: its builds would be incomplete all the same."""
+        return bool(self.subject) and self.code != "kept-out"
+
+    @property
     def id(self) -> str:
         """By which the policy can acknowledge it."""
         return f"{self.code}:{self.subject}"

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Final, Literal, NamedTuple
 
 from fumehood.core.policy.grants import Grants
@@ -10,6 +11,7 @@ from fumehood.owner.policy_review.git import fields, git
 from fumehood.owner.policy_review.reach import Reach
 from fumehood.owner.policy_review.secrets import NOT_A_SECRET, has_secret_name
 from fumehood.owner.policy_review.versions import Version
+from fumehood_common.paths import moved
 from fumehood_common.rules import Cause
 
 _EMPTY_BLOBS: Final = (
@@ -26,10 +28,13 @@ class Files(NamedTuple):
     """Empty if the rules alone made the difference."""
 
 
-def is_allowed(grants: Grants, real: str, key: tuple[str, ...] | None = None) -> bool:
+def is_allowed(
+    grants: Grants, real: str, key: tuple[str, ...] | None = None, is_directory: bool = False
+) -> bool:
     """Whether a file at this path is within reach, on that route or on any."""
     views = (view for route, view in grants.views.items() if key in (None, route))
-    return any(view.rules.judge(name).allowed for view in views for name in names_of(view, real))
+    names = ((view, name) for view in views for name in names_of(view, real))
+    return any(view.rules.judge(name, is_directory).allowed for view, name in names)
 
 
 class History:
@@ -57,8 +62,8 @@ class History:
     def files(self) -> Iterator[Files]:
         arrived = sorted(self._changed & self._after.files.keys())
         origins = self._origins(arrived)
-        if moved := [f"{self._name(real)} (was {origins[real]})" for real in sorted(origins)]:
-            yield Files("wider", "", moved, "came within reach from out of it")
+        if came := [f"{self._name(real)} (was {origins[real]})" for real in sorted(origins)]:
+            yield Files("wider", "", came, "came within reach from out of it")
         added = [real for real in arrived if real not in self._before.files and real not in origins]
         added = [real for real in added if self._moved_from.get(real) not in self._before.files]
         if suspects := [self._name(real) for real in added if has_secret_name(real)]:
@@ -73,9 +78,22 @@ class History:
             if changed := sorted(inputs[real] for real in self._changed & inputs.keys()):
                 yield changed_inputs(name, changed)
 
+    def not_compared(self) -> list[str]:
+        revision = self._old.revision or self._new.revision
+        changed = sorted(self._changed.intersection(revision.submodules if revision else ()))
+        reached = (real for real in changed if is_allowed(self._new.grants, real))
+        return [f"The submodule {self._name(real)} has changed inside." for real in reached]
+
     def _origins(self, arrived: list[str]) -> dict[str, str]:
         """The files that were moved from out of reach, or copied from a denied file."""
         origins = {real: self._moved_from[real] for real in arrived if real in self._moved_from}
+        # A file that git does not track moves with its directory, and out from under a rule.
+        directories = dict(_renamed_directory(*move) for move in self._moved_from.items())
+        for real in arrived:
+            above = (str(path) for path in Path(real).parents)
+            renamed = next((path for path in above if path in directories), None)
+            if renamed and is_allowed(self._old.grants, directories[renamed], is_directory=True):
+                origins.setdefault(real, moved(real, renamed, directories[renamed]))
         if self._old.revision:
             blobs = self._old.revision.blobs
             known = {*_EMPTY_BLOBS, *(blobs[real].id for real in self._before.files)}
@@ -137,6 +155,13 @@ class History:
 
     def _name(self, real: str) -> str:
         return self._after.files.get(real) or os.path.relpath(real, self._new.grants.root)
+
+
+def _renamed_directory(new: str, old: str) -> tuple[str, str]:
+    """The two paths, without the names that they have in common at the end."""
+    while os.path.basename(new) == os.path.basename(old) and new != old:
+        new, old = os.path.dirname(new), os.path.dirname(old)
+    return new, old
 
 
 def changed_inputs(build: str, paths: list[str]) -> Files:

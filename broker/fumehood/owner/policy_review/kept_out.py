@@ -16,7 +16,7 @@ _EXAMPLES: Final = 5
 _FIXES: Final = {
     Cause.SECRET_NAME: "Under [files], add it to `deny` if it is a secret, else to `not_secret`.",
     Cause.LINK: "Add its target to the build's `inputs`, or add the link to `deny` under [files].",
-    Cause.HARD_LINK: "Replace it with a copy, or add it to `deny` or `not_secret` under [files].",
+    Cause.HARD_LINK: "Remove or deny it. If it is no secret, remove its other names instead.",
 }
 
 
@@ -56,7 +56,7 @@ def tracked_but_hidden(grants: Grants, reach: Reach) -> Iterator[Finding]:
     hidden = {
         grants.inputs[builds[0]].rules.host_path(nfc(path)): (path, denial, builds)
         for path, (denial, builds) in _withheld_from_builds(grants, reach).items()
-        if denial.cause in (Cause.IGNORED, Cause.BY_PRODUCT)
+        if denial.cause in (Cause.IGNORED, Cause.BY_PRODUCT, Cause.ENV_FILE)
     }
     if not hidden or not (top := repository_of(grants.file)):
         return
@@ -77,6 +77,8 @@ def tracked_but_hidden(grants: Grants, reach: Reach) -> Iterator[Finding]:
                 f"{path} is tracked by git, but kept out of {_builds(builds)} ({denial.rule})."
             )
             fix = "If a build needs it, name it or its ignored directory in `inputs`."
+            if denial.cause == Cause.ENV_FILE:
+                fix = "If a build needs it, add it to `not_secret` under [files]."
             line = grants.lines.of(("builds", builds[0], "inputs"))
             yield Finding("note", line, message, fix, "tracked-but-hidden", path)
 

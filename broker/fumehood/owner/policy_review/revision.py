@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from typing import Final, NamedTuple
 
 from fumehood.core.policy.grants import Grants
-from fumehood.core.policy.ignore_files import EXCLUDE, IgnoreFiles
+from fumehood.core.policy.ignore_files import IgnoreFiles
 from fumehood.core.project import OwnerError
 from fumehood.owner.policy_review.git import fields, git
 from fumehood.owner.policy_review.reach import Reach
+from fumehood_common.gitignore import EXCLUDE
 from fumehood_common.paths import is_within, moved
 
 _MAX_LINKS: Final = 40

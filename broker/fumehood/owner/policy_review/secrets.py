@@ -3,10 +3,6 @@
 import re
 from typing import Final
 
-# Characters that mean something to a shell are left out, so that no command can pass for one.
-_URL_PASSWORD: Final = (
-    r"(?P<lead>://[\w.%+-]{{0,64}}:)(?!pass(?:word)?@)[\w%!+.~=,*-]{{{least},256}}(?=@\w)"
-)
 # The kind, lower-case text that any match holds (it is far quicker to look for), and the pattern.
 KINDS: Final = (
     (
@@ -27,13 +23,24 @@ KINDS: Final = (
     ("a Google API key", ["aiza"], r"AIza[\w-]{35}"),
     ("a model provider's key", ["sk-"], r"sk-(?<!\wsk-)(?:(?:ant|proj)-[\w-]{32}|[A-Za-z0-9]{40})"),
     ("an npm token", ["npm_"], r"npm_[A-Za-z0-9]{36}"),
-    ("a password in a URL", ["@"], _URL_PASSWORD.format(least=6)),
+    (
+        "a password in a URL",
+        ["@"],
+        r"(?P<lead>://[\w.-]{1,64}:)(?!pass(?:word)?@)[\w%!+.~-]{6,128}(?=@\w)",
+    ),
     (
         "a key or password",
         ["secret", "token", "passw", "_key", "apikey"],
         r"(?P<lead>(?i:secret|token|passw(?:or)?d|(?:api|secret|access|private)_?key)[\"']?"
         r"[ ]{0,8}[:=][ ]{0,8}[\"']?)(?=[\w/+-]{0,64}\d)(?=[\w/+-]{0,64}[A-Za-z])[\w/+-]{20}",
     ),
+)
+# A policy's values are masked more readily than files are searched. Characters that mean something
+# to a shell are left out, so that no command can pass for a secret.
+_IN_URLS: Final = (
+    r"(?P<lead>://[\w.%+-]{0,64}:)(?!pass(?:word)?@|\d+/)[\w%!+.~=,*/-]{1,256}(?=@\w)",
+    r"(?P<lead>://)[\w%+=-]{12,256}(?=:?@\w)",
+    r"(?P<lead>[?&][\w-]{0,20}(?i:token|secret|password|key|signature)=)[\w%+.~=-]+",
 )
 MARKS: Final = ("@", "PRIVATE KEY")
 """Every kind holds one of these, or else a run of 20 letters, digits, and _ / + -."""
@@ -53,7 +60,7 @@ def kind_of(text: str) -> str | None:
 
 def masked(text: str) -> str:
     """Masks the secret alone. Otherwise a fake secret could hide a command from the reviewer."""
-    for pattern in (_URL_PASSWORD.format(least=1), *(pattern for _, _, pattern in KINDS)):
+    for pattern in (*_IN_URLS, *(pattern for _, _, pattern in KINDS)):
         text = re.sub(rf"(?:{pattern})[\w+=-]*", _mask, text, flags=re.ASCII)
     return text
 

@@ -4,6 +4,7 @@ The host has applied the policy. No link is followed, so a swap cannot lead to a
 """
 
 import codecs
+import hashlib
 import os
 import re
 import stat
@@ -73,21 +74,27 @@ class Scanner:
 
     def _search_file(self, number: int, directory: int | None, name: str) -> Iterator[FoundLine]:
         for first_line, piece in _pieces(directory, name):
-            for line, (kind, is_exempt) in self._search(piece).items():
-                yield FoundLine(file=number, line=first_line + line, kind=kind, is_exempt=is_exempt)
+            for line, (kind, text, secret) in self._search(piece).items():
+                yield FoundLine(
+                    file=number,
+                    line=first_line + line,
+                    kind=kind,
+                    is_exempt=self._exemption in text,
+                    digest=int.from_bytes(hashlib.sha256(text.strip() + secret).digest()[:6]),
+                )
 
-    def _search(self, data: bytes) -> dict[int, tuple[int, bool]]:
-        """Each line's first kind of secret and whether it is exempt, by its number from 0."""
+    def _search(self, data: bytes) -> dict[int, tuple[int, bytes, bytes]]:
+        """By each line's number from 0: its first kind of secret, its text, and that secret."""
         if not (lowered := self._excerpt(data).lower()):
             return {}
-        found: dict[int, tuple[int, bool]] = {}
+        found: dict[int, tuple[int, bytes, bytes]] = {}
         for kind in sorted({kind for needle, kind in self._needles if lowered.find(needle) >= 0}):
             line = counted = end = 0
             while match := self._patterns[kind].search(data, end):
                 line, counted = line + data.count(b"\n", counted, match.start()), match.start()
                 end = data.find(b"\n", match.start()) + 1 or len(data)
                 text = data[data.rfind(b"\n", 0, match.start()) + 1 : end]
-                found.setdefault(line, (kind, self._exemption in text))
+                found.setdefault(line, (kind, text, b"".join(match[0].split())))
         return found
 
     def _excerpt(self, data: bytes) -> bytes:

@@ -21,6 +21,8 @@ class FoundLine(Message):
     line: Count
     kind: Count
     is_exempt: bool
+    digest: Annotated[int, Bounds(ge=0, le=2**48)]
+    """Enough of the line's hash to tell whether it has changed."""
 
 
 class Scanned(Message):

@@ -145,13 +145,13 @@ def test_a_large_file_is_scanned_to_its_end_and_marked_lines_are_listed(site):
     site.set_policy(READ, approve=False)
     found = check(site)
     assert found["leftOut"] == []
-    assert {(finding["rank"], finding["id"]) for finding in found["findings"]} == {
-        ("danger", "secret-content:posts/long.txt:120001"),
-        ("danger", "secret-content:posts/wide.txt:60001"),
-        ("danger", "secret-content:posts/cut.txt:1"),
-        ("note", "secret-marked:posts/marked.md:1"),
-        ("danger", "secret-content:posts/marked.md:2"),
-        ("danger", "secret-content:posts/marked.md:3"),
+    assert {(finding["rank"], finding["message"].split()[0]) for finding in found["findings"]} == {
+        ("danger", "posts/long.txt:120001"),
+        ("danger", "posts/wide.txt:60001"),
+        ("danger", "posts/cut.txt:1"),
+        ("note", "posts/marked.md:1"),
+        ("danger", "posts/marked.md:2"),
+        ("danger", "posts/marked.md:3"),
     }
 
 
@@ -169,7 +169,10 @@ def test_a_finding_can_be_acknowledged_with_a_reason(site):
     policy += "[acknowledged]\n" + "".join(f'"{name}" = "It is public."\n' for name in ids)
     site.set_policy(policy, approve=False)
     found = check(site)
-    assert found["ok"] and {f["fix"] for f in found["findings"]} == {"Acknowledged: It is public."}
+    assert found["ok"] and [f["fix"] for f in found["findings"]] == [
+        *["Acknowledged: It is public."] * 2,
+        "Run `fumehood policy approve`.",
+    ]
     shown = site.cli("policy", "diff")
     assert shown.exit_code == 1 and ids[1] in shown.stdout and "It is public." in shown.stdout
 
@@ -193,6 +196,18 @@ def test_a_copy_or_hard_link_of_a_denied_file_is_a_danger(site, secret, duplicat
     worst = check(site)["findings"][0]
     assert (worst["rank"], worst["id"]) == ("danger", f"secret-copy:posts/{name}")
     assert secret in worst["message"]
+
+
+def test_an_acknowledged_secret_may_move_but_not_change(site):
+    token = PLANTED["a GitHub token"]
+    site.write("posts/a.md", token)
+    site.set_policy(READ, approve=False)
+    (found,) = check(site)["findings"]
+    site.set_policy(READ + f'[acknowledged]\n"{found["id"]}" = "Made up."', approve=False)
+    site.write("posts/a.md", f"A new first line.\r\n{token}\r\n")
+    assert check(site)["ok"]
+    site.write("posts/a.md", token.replace("A", "B"))
+    assert not check(site)["ok"]
 
 
 def test_a_denied_copy_of_an_allowed_file_is_no_danger(site):

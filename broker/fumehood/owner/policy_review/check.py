@@ -134,7 +134,8 @@ def _secrets(grants: Grants, reach: Reach, hits: list[Hit]) -> Iterator[Finding]
         else:
             message = f"{place} is within reach, and seems to hold {hit.kind}."
             fix = f"Remove it or deny the file. Mark an example's line `{secrets.NOT_A_SECRET}`."
-            yield Finding("danger", line, message, fix, "secret-content", place)
+            subject = f"{reach.files[hit.real]}:{hit.digest:012x}"
+            yield Finding("danger", line, message, fix, "secret-content", subject)
 
 
 def _lost_expectations(grants: Grants) -> Iterator[Finding]:

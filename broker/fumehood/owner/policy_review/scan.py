@@ -41,6 +41,7 @@ class Hit(NamedTuple):
     kind: str
     is_marked: bool
     """Whether its line says that it is not a secret."""
+    digest: int
 
 
 def scan(
@@ -86,7 +87,7 @@ async def _scan(
         answer = await guest.ask(Scan(directories=request), _SECONDS)
         try:
             hits = {
-                Hit(reals[hit.file], hit.line, KINDS[hit.kind][0], hit.is_exempt)
+                Hit(reals[hit.file], hit.line, KINDS[hit.kind][0], hit.is_exempt, hit.digest)
                 for hit in answer.hits
             }
             unscanned = [

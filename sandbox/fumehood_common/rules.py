@@ -20,6 +20,8 @@ _INFIX: Final = re.compile(
 )
 # With such an ending, a name like api.key.ts or secrets.yml.example is a file in its own right.
 _OWN_KIND: Final = re.compile(r"\.(?:[cm]?[jt]sx?|py|go|rs|rb|mdx?|html|example|sample|template)$")
+_USUAL_NAME: Final = re.compile(r"\.?[a-z0-9_-]++(?:\.[a-z0-9]++)?")
+"""Most names have this form, which holds neither a suffix nor the mark of a copy."""
 _FLAGS: Final = re.IGNORECASE | re.DOTALL
 _UP_TO_A_DOT: Final = r"^[^/]*\."
 
@@ -115,7 +117,8 @@ class PathRules:
         self._any_name = _either(rule.regex for rule in self.deny if rule.any_depth)
         self._any_path = _either(rule.regex for rule in self.deny if not rule.any_depth)
         self._hits_at_or_above = lru_cache(1024)(self._find_hits_at_or_above)
-        self._denial = lru_cache(remember)(self._find_denial)
+        self.denial = lru_cache(remember)(self._denial)
+        self.judge = lru_cache(1024)(self._judge)
 
     def to_json(self) -> dict[str, Any]:
         names = ("allow", "deny", "places", "root", "named", "not_secret", "ignored")
@@ -129,7 +132,7 @@ class PathRules:
         }
         return cls(**{**settings, **typed}, remember=remember)
 
-    def judge(self, path: str, is_directory: bool = False) -> Verdict:
+    def _judge(self, path: str, is_directory: bool = False) -> Verdict:
         """A directory on the way to an allowed path is allowed too."""
         if denial := self.denial(path, is_directory):
             return Verdict(False, denial.rule)
@@ -142,10 +145,6 @@ class PathRules:
                 return Verdict(True, rule)
         return Verdict(False, DEFAULT_DENY)
 
-    def denial(self, path: str, is_directory: bool = False) -> Denial | None:
-        """The rule that covers the path or a directory above it."""
-        return self._denial(path, is_directory)
-
     def host_path(self, path: str) -> str | None:
         """None unless the path is within one of the places."""
         for allowed, real in self.places.items():
@@ -157,7 +156,8 @@ class PathRules:
         """Also true for rules that pay no heed to ignore files."""
         return not self.ignored or (self.host_path(nfc(directory)), name) in self._ignore_files
 
-    def _find_denial(self, path: str, is_directory: bool) -> Denial | None:
+    def _denial(self, path: str, is_directory: bool = False) -> Denial | None:
+        """The rule that covers the path or a directory above it."""
         path = nfc(path)
         found = [
             Denial(hit.deny.cause, hit.deny.rule)
@@ -233,6 +233,8 @@ class PathRules:
 
 def _originals(name: str) -> list[str]:
     """The names of which this could be a backup or a copy."""
+    if _USUAL_NAME.fullmatch(name):
+        return []
     plain = _INFIX.sub("", name)
     found = [plain] if plain and plain != name else []
     extension = plain.find(".", 1)

@@ -12,7 +12,7 @@ import stat
 import time
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from io import BufferedReader
 from typing import Any, Final, NamedTuple
 
@@ -353,11 +353,7 @@ class Tree:
     def _enter(self, found: _Found) -> int:
         directory = open_directory(found.name, found.directory)
         for name, ignore_file in ((GITIGNORE, GITIGNORE), (".git", EXCLUDE)):
-            try:
-                mode = os.lstat(name, dir_fd=directory).st_mode
-            except OSError:
-                continue
-            counts = stat.S_ISREG(mode) or ignore_file == EXCLUDE
+            counts = _is_there(directory, name, any_kind=ignore_file == EXCLUDE)
             if counts and not self.rules.knows_ignore_file(found.real_path, ignore_file):
                 os.close(directory)
                 raise RulesOutdated
@@ -414,6 +410,14 @@ def _entry(path: str, status: os.stat_result, now_ns: int) -> Entry:
     tick_ns = 20_000_000 if changed % 1_000_000_000 else 2_000_000_000
     stamp = (status.st_ino, status.st_size, status.st_mtime_ns, changed)
     return Entry(path, False, status.st_size, stamp, abs(now_ns - changed) > tick_ns)
+
+
+def _is_there(directory: int, name: str, any_kind: bool) -> bool:
+    # `access` comes first, being several times as quick as an `lstat` that fails.
+    if os.access(name, os.F_OK, dir_fd=directory):
+        with suppress(OSError):
+            return any_kind or stat.S_ISREG(os.lstat(name, dir_fd=directory).st_mode)
+    return False
 
 
 def _os_error(number: int) -> OSError:

@@ -2,6 +2,8 @@
 
 Each post's body is put under a plain header and saved as a draft on an empty site. Posts with a
 template tag or HTML are left out. A CommonMark parser, not Fumehood, says which those are.
+The plain header has no tags. A second figure also holds back each post whose own header has a
+tag, category, author or series that no older post has.
 """
 
 import argparse
@@ -17,8 +19,9 @@ from fumehood_common.rules import PathRules
 from fumehood_common.text import decode
 from fumehood_common.tree import Tree
 from fumehood_guest.blog.header.fields import LINE_END
-from fumehood_guest.blog.header.parser import body_start
+from fumehood_guest.blog.header.parser import NO_HEADER, body_start, try_parse
 from fumehood_guest.blog.service import Posts
+from fumehood_guest.blog.usage import TAXONOMY_FIELDS, Usage, uses_of
 from fumehood_guest.files.site import Site
 
 HEADER = "---\ntitle: A post\ndate: 2026-03-15\n---\n"
@@ -31,6 +34,22 @@ def has_template_tag_or_html(body: str) -> bool:
     return bool(re.search(r"\{[{%]", body) or markup - {"<!--more-->", "<!-- more -->"})
 
 
+def with_new_terms(files: list[Path]) -> set[Path]:
+    posts = []
+    for file in files:
+        text = decode(file.read_bytes()).content
+        header = try_parse(text) or NO_HEADER
+        uses = tuple(use for use in uses_of(header, text) if use.name.lower() in TAXONOMY_FIELDS)
+        posts.append((header.text("date") or file.name, file, uses))
+    posts.sort()
+    found = set()
+    for count, (_, file, uses) in enumerate(posts):
+        older = Usage(("", uses) for _, _, uses in posts[:count])
+        if not all(map(older.has_values, uses)):
+            found.add(file)
+    return found
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("directory", type=Path)
@@ -38,7 +57,7 @@ def main() -> None:
     options = parser.parse_args()
     files = sorted(f for f in options.directory.rglob("*") if f.suffix in (".md", ".markdown"))
     causes: Counter[str] = Counter()
-    eligible = 0
+    eligible, new_terms, wait_for_terms = 0, with_new_terms(files), 0
     with tempfile.TemporaryDirectory() as empty:
         site = Site(Tree.below(empty, PathRules({"": "benchmark"}, [])))
         posts = Posts(site, {"en": "{slug}.md"}, {"draft": True})
@@ -53,6 +72,7 @@ def main() -> None:
                     locale="en", slug="post", content=HEADER + body, path=None, set_flag=True
                 )
             )
+            wait_for_terms += file in new_terms and not checked.obstacles
             for obstacle in checked.obstacles[:1]:
                 causes[obstacle.cause] += 1
                 if options.lines:
@@ -61,6 +81,8 @@ def main() -> None:
     written = eligible - causes.total()
     print(f"{len(files)} posts, {eligible} with no template tag or HTML")
     print(f"{written} written at once ({written / max(eligible, 1):.1%})")
+    with_terms = written - wait_for_terms
+    print(f"{with_terms} with their own tags and authors ({with_terms / max(eligible, 1):.1%})")
     for cause, count in causes.most_common():
         print(f"{count:>6} wait: {cause}")
 

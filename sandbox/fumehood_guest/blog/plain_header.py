@@ -13,7 +13,14 @@ from fumehood_guest.blog.header.fields import LINE_END, Field
 from fumehood_guest.blog.header.flag import Flag, is_pelicans
 from fumehood_guest.blog.header.parser import Header
 from fumehood_guest.blog.post import ADDRESS_FIELDS
-from fumehood_guest.blog.usage import DATE_FIELDS, LIST_FIELDS, TEXT_FIELDS, Usage, use_of
+from fumehood_guest.blog.usage import (
+    DATE_FIELDS,
+    LIST_FIELDS,
+    TAXONOMY_FIELDS,
+    TEXT_FIELDS,
+    Usage,
+    use_of,
+)
 
 Obstacle: TypeAlias = tuple[int, str]
 """A line, and why it keeps the draft waiting."""
@@ -26,10 +33,10 @@ _REFERENCE_FIELDS: Final = ("layout", "lang", "type", "authors", "series", "comm
 _NAME: Final = r"[A-Za-z][A-Za-z0-9_-]{0,59}"
 _QUOTED: Final = r""""(?:[^"\\]|\\["\\])*"|'(?:[^']|'')*'"""
 _OTHER_THAN_TEXT: Final = r"true|false|0|[1-9][0-9]{0,8}|[0-9]{4}-[0-9][0-9TZ:+ -]{4,21}"
-# YAML reads a bare `no`, `1e3` or `10:30` as a boolean or a number.
+# YAML reads a bare `no`, `1e3`, `.inf` or `10:30` as a boolean or a number.
 _TEXT_START: Final = (
     r"(?!(?i:true|false|yes|no|on|off|null|y|n) *(?:$|[,\]]))"
-    r"(?=[^\W\d_]|/\w|[0-9][\w.%]{0,20} [^\W\d_]{2})"
+    r"(?=[A-Za-z($]|[^\0-\x7f\s\d]|/\w|\.(?!(?i:inf|nan))[A-Za-z]{2}|[0-9][\w.%]{0,20} [^\W\d_]{2})"
 )
 _YAML_TEXT: Final = rf"{_QUOTED}|{_TEXT_START}(?:[^:#]|:(?=\S)|(?<=\S)#)+"
 _YAML_ITEM: Final = rf"{_QUOTED}|{_TEXT_START}[^:#?,\[\]{{}}]*[^:#?,\[\]{{}} ]"
@@ -45,7 +52,11 @@ _FIELD_LINE: Final = {
     "TOML": re.compile(rf"{_NAME} *= *(?:{_OTHER_THAN_TEXT}|{_QUOTED}|{_list_of(_QUOTED)})"),
     "Pelican": re.compile(rf"{_NAME}: .+"),
 }
-_ITEM_LINE: Final = re.compile(rf" {{0,4}}- (?:{_YAML_TEXT})")
+# The further lines of a list or a table.
+_INNER_LINE: Final = re.compile(
+    rf" {{0,4}}- (?:{_YAML_TEXT})|(?: {{1,8}}| {{0,4}}- ){_FIELD_LINE['YAML'].pattern}"
+    rf"|\[{_NAME}\]|\[\[{_NAME}\]\]"
+)
 _FENCES: Final = {"YAML": "---", "TOML": "+++"}
 
 _DAY: Final = r"(?:19[7-9]|20[0-9])[0-9]-[0-9]{2}-[0-9]{2}"
@@ -64,7 +75,9 @@ def header_obstacles(
     yield from _line_obstacles(text, header, is_pelicans(flag))
     flag_names = set(map(str.lower, flag))
     for name, field in header.fields.items():
-        if name not in flag_names and (cause := _field_fault(field, text, slug, usage, flag)):
+        if name in flag_names:
+            continue
+        if cause := _field_fault(field, text, header.format, slug, usage, flag):
             yield field.line, f"`{field.name[:60]}` {cause}"
     if lacking := usage.lacking(header, flag):
         yield 1, f"the header lacks what all the site's posts have: {', '.join(lacking)}"
@@ -90,13 +103,15 @@ def _line_obstacles(text: str, header: Header, is_pelican: bool) -> Iterator[Obs
     for number, line in lines.items():
         line = line.rstrip(" ")
         # Pelican's header ends at the first line that is no field, even between YAML's fences.
-        may_go_on = not is_pelican and (not line or _ITEM_LINE.fullmatch(line))
+        may_go_on = not is_pelican and (not line or _INNER_LINE.fullmatch(line))
         is_legible = re.sub("[\xa0\xad\u200c\u200d]", "", line).isprintable()
         if not (is_legible and (may_go_on or _FIELD_LINE[header.format].fullmatch(line))):
             yield number, "this is not a plain name with a one-line value; put text in quotes"
 
 
-def _field_fault(field: Field, text: str, slug: str, usage: Usage, flag: Flag) -> str | None:
+def _field_fault(
+    field: Field, text: str, format: str, slug: str, usage: Usage, flag: Flag
+) -> str | None:
     name, use = field.name.lower(), use_of(field, text)
     others = usage.uses.get(name, set())
     if name == "slug":
@@ -112,6 +127,11 @@ def _field_fault(field: Field, text: str, slug: str, usage: Usage, flag: Flag) -
     if name in DATE_FIELDS or (is_universal and use.kind == "a date"):
         is_plain = _is_plain_date(field, text, flag)
         return None if is_plain else "must be a date like 2026-03-15 or 2026-03-15T09:30:00+01:00"
+    # Eleventy makes pages for the tags of hidden drafts too. Pelican does not, and only its own
+    # header format proves which generator this is.
+    if name in TAXONOMY_FIELDS and format != "Pelican":
+        is_known = usage.has_values(use)
+        return None if is_known else "has a value that no published post has, spelled exactly so"
     if name in TEXT_FIELDS or name in LIST_FIELDS:
         return _text_fault(field, use.kind)
     if not (is_universal or name in _REFERENCE_FIELDS):
@@ -137,14 +157,10 @@ def _is_plain_date(field: Field, text: str, flag: Flag) -> bool:
 
 
 def _text_fault(field: Field, kind: str) -> str | None:
-    name = field.name.lower()
-    is_list = name in LIST_FIELDS
-    if kind != "text" and not (is_list and kind == "a list"):
-        return "must be a list of words" if is_list else "must be text; put it in quotes"
+    if kind != "text":
+        return "must be text; put it in quotes"
     # A generator may name a file after a tag, a category or an author.
-    limit = MAX_LABEL if is_list or name in ("author", "category") else MAX_TEXT
-    items = field.value if isinstance(field.value, list) else [field.value]
-    for item in items:
-        if not (isinstance(item, str) and len(item) <= limit and re.search(r"[^\W_]", item)):
-            return f"must hold words, of at most {limit} characters"
+    limit = MAX_LABEL if field.name.lower() in TAXONOMY_FIELDS else MAX_TEXT
+    if len(field.value) > limit or not re.search(r"[^\W_]", str(field.value)):
+        return f"must hold words, of at most {limit} characters"
     return None

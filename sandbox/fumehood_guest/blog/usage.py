@@ -10,12 +10,15 @@ from fumehood_guest.blog.header.parser import Header
 
 MAX_FIELDS: Final = 100
 MAX_NAME: Final = 60
+MAX_TERMS: Final = 100
 MAX_LACKING: Final = 10
 PROSE_FIELDS: Final = ("title", "subtitle", "description", "summary", "excerpt")
 TEXT_FIELDS: Final = (*PROSE_FIELDS, "author", "category")
 LIST_FIELDS: Final = ("tags", "categories", "keywords")
 DATE_FIELDS: Final = ("date", "pubdate", "publishdate", "lastmod", "modified", "updated")
 DESCRIPTIVE_FIELDS: Final = (*TEXT_FIELDS, *LIST_FIELDS, *DATE_FIELDS)
+TAXONOMY_FIELDS: Final = (*LIST_FIELDS, "category", "author", "authors", "series")
+"""A site may have a page for each term in these."""
 
 Kind = Literal["text", "a list", "a table", "a date", "a number", "true or false"]
 _UNQUOTED: Final[dict[Kind, re.Pattern[str]]] = {
@@ -30,20 +33,28 @@ class Use(NamedTuple):
 
     name: str
     kind: Kind
-    value_hash: int
-    """Zero for a descriptive field, whose value is never compared."""
+    hashes: tuple[int, ...]
+    """Of its value, or of each term of a taxonomy. Empty for prose and dates."""
 
 
 def use_of(field: Field, text: str) -> Use:
-    is_descriptive = field.name.lower() in DESCRIPTIVE_FIELDS
-    value_hash = 0 if is_descriptive else hash(repr(field.value))
     # Warnings quote these names, so drop any lone surrogate that a JSON escape has made.
     name = field.name[:MAX_NAME].encode(errors="replace").decode()
-    return Use(name, _kind(field, text), value_hash)
+    return Use(name, _kind(field, text), _hashes(field))
 
 
 def uses_of(header: Header, text: str) -> tuple[Use, ...]:
     return tuple(use_of(field, text) for field in list(header.fields.values())[:MAX_FIELDS])
+
+
+def _hashes(field: Field) -> tuple[int, ...]:
+    name, value = field.name.lower(), field.value
+    if name in (*PROSE_FIELDS, *DATE_FIELDS):
+        return ()
+    if name in TAXONOMY_FIELDS and isinstance(value, list) and len(value) <= MAX_TERMS:
+        # Eleventy splits `tags: a,b` at the comma, but not an item of a list.
+        return tuple(hash(repr([term] if "," in term else term)) for term in value)
+    return (hash(repr(value)),)
 
 
 def _kind(field: Field, text: str) -> Kind:
@@ -72,6 +83,11 @@ class Usage:
         total = self.formats.total()
         self.universal = [name for name, count in posts_with.items() if count == total]
         """The lower-case names of the fields that every post has."""
+
+    def has_values(self, use: Use) -> bool:
+        """Whether the posts have this field's value, or each of its terms, spelled exactly so."""
+        others = (other for other in self.uses.get(use.name.lower(), ()) if other.name == use.name)
+        return {value for other in others for value in other.hashes}.issuperset(use.hashes)
 
     def lacking(self, header: Header, flag_names: Iterable[str]) -> list[str]:
         """The universal fields that a header lacks, as the site spells them."""

@@ -114,6 +114,40 @@ def test_what_else_makes_old_text_live(blog):
     assert marked(blog, "{{ a }}", HEADER + "{{ a }}") == [4]
 
 
+SENTENCE = "Update: this is fixed (in 2.1), see [the notes](https://a.test/n)."
+
+
+@pytest.mark.parametrize(
+    "old",
+    [
+        *(
+            OLD_CODE,
+            "    <i>a</i>\n",
+            "- `a` <br>\n\n",
+            ".. code-block:: python\n\n    a = {}\n\nb\n",
+        ),
+        "See [a][b]: `GET /v2/<name>`.\n\n- a\n",
+    ],
+)
+def test_an_appended_sentence_marks_nothing(blog, old):
+    assert marked_in_body(blog, old, f"{old}\n{SENTENCE}\n") == []
+
+
+@pytest.mark.parametrize("tag", ["<script>", "<STYLE>", "<svg>", "<my-widget>", "<a b='"])
+def test_a_sentence_below_unclosed_code_is_marked(blog, tag):
+    assert marked_in_body(blog, f"{tag}\n", f"{tag}\n\n{SENTENCE}\n") == [1, 3]
+
+
+def test_an_appended_reference_may_bring_an_old_footnote_to_life(blog):
+    old = "[^1]: <script>a()</script>\n"
+    assert marked_in_body(blog, old, f"{old}\nSee[^1].\n") == [1]
+
+
+def test_rests_double_colon_is_no_link():
+    for line, kinds in (("In your settings file::", 0), ("See file::a", 1), ("See file:/a", 1)):
+        assert len(mark(HEADER + line, parse(HEADER), "a.rst").kinds) == kinds
+
+
 def test_a_marked_field_is_judged_by_its_whole_value(blog):
     old = "---\ntitle: A\neleventyComputed:\n  a: b\n---\nA tpyo.\n"
     assert marked(blog, old, old.replace("tpyo", "typo")) == []
@@ -126,6 +160,7 @@ def test_old_code_does_not_use_up_the_limit_on_marks(blog):
 
 LINES = ["", "", "a", "```", "~~~", "`", "a `", "- a", "> a", "<div>", "<!--", "-->", "![", "](/b)"]
 LINES += ["<x></x>", "    <x></x>", "a <x></x>", "  ```", "[a]: /b '", "'", "<pre>", "</pre>"]
+LINES += [SENTENCE, "a <y>"]
 
 
 def is_live(body):

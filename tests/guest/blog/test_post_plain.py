@@ -19,7 +19,8 @@ def obstacles(blog, content, slug="new"):
 @pytest.mark.parametrize("save", [str, "\ufeff{}".format, lambda text: text.replace("\n", "\r\n")])
 def test_plain_prose_under_a_plain_header_is_written(blog, flag, save):
     blog.configure(flag=flag)
-    blog.post("en/a.md", layout="post")
+    blog.post("en/a.md", layout="post", tags="[green tea, 'C#', tea]", categories="[10 cups, a b]")
+    blog.post("en/b.md")
     fields = (
         *("date: 2026-03-15T09:30:00+03:00", 'description: "Çay: \\"10\\" cups"', "slug: new"),
         *("tags: [tea, 'C#', green tea]", "categories:\n  - a b\n  - 10 cups", "layout: post"),
@@ -39,6 +40,7 @@ def test_plain_prose_under_a_plain_header_is_written(blog, flag, save):
         *("description: no", "description: 1e3", "description: :a", "description:", "tags: [1]"),
         *("tags: [[a]]", "tags: ['?']", "tags: [a, no]", "summary: &a b", "summary: !!str a"),
         *("summary: >\n  a", 'summary: "\\x41"', "summary: a #b", "# a", "'summary': a"),
+        *("summary: .inf", "summary: .NaN", "summary: .5", "summary: .e+3", "summary:\n  a: b"),
     ],
 )
 def test_any_other_field_waits_with_its_line(blog, field):
@@ -87,6 +89,48 @@ def test_a_draft_has_the_fields_of_all_posts_with_values_of_their_kind(blog):
     assert "no published post has" in obstacles(blog, draft(date, "cover: c.png", issue))[5]
     for other in ("pubDate: '2026-03-15'", "pubdate: 2026-03-15"):
         assert "`pubDate`, with a date" in obstacles(blog, draft(other, cover, issue))[4]
+
+
+@pytest.mark.parametrize("flag", [HUGO, JEKYLL, PELICAN])
+@pytest.mark.parametrize(
+    "name", ["tags", "categories", "category", "keywords", "author", "authors", "series"]
+)
+def test_each_term_must_be_exactly_a_published_posts(blog, flag, name):
+    blog.configure(flag=flag)
+    blog.write("en/a.md", draft(f"{name}: second tag"))
+    blog.write("en/b.md", draft(f"{name}: [tea, 'a,b']"))
+    blog.write("en/c.md", draft(f"{name}: [hidden]", "draft: true", "slug: c"))
+    for value in ("tea", "[second tag]", "[tea, second tag]", "['a,b']", "[]"):
+        assert obstacles(blog, draft(f"{name}: {value}")) == {}
+    for value in ("new", "Second Tag", "second-tag", "日本語", "[tea, new]", "[hidden]", "a,b"):
+        assert "no published post has" in obstacles(blog, draft(f"{name}: {value}"))[4]
+
+
+def test_a_new_tag_is_written_under_pelicans_own_header(blog):
+    blog.configure(flag=PELICAN)
+    assert obstacles(blog, "Title: New\nTags: a, b\nCategory: c\nAuthor: d\n\n") == {}
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        draft("author:\n  name: NAME\n  tag: oci"),
+        draft("authors:\n  - name: NAME\n    tag: oci"),
+        draft("cover:\n  alt: NAME"),
+        "+++\ntitle = 'New'\n[author]\nname = 'NAME'\n+++\n",
+    ],
+)
+def test_a_table_is_written_if_a_published_post_has_it(blog, template):
+    blog.write("en/a.md", template.replace("NAME", "Open Container Initiative"))
+    assert obstacles(blog, template.replace("NAME", "Open Container Initiative")) == {}
+    assert "no published post has" in obstacles(blog, template.replace("NAME", "Other"))[4]
+
+
+@pytest.mark.parametrize(
+    "title", [".NET and C# tips", "¿Qué pasa?", "“Done” is better", "🎉 We shipped", "(Not) $5"]
+)
+def test_a_title_that_is_text_to_every_parser_needs_no_quotes(blog, title):
+    assert obstacles(blog, draft().replace("New", title)) == {}
 
 
 def test_a_hidden_post_vouches_for_nothing(blog):

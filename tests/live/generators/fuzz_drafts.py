@@ -28,12 +28,15 @@ DEEP += ["".join(f"{'    ' * depth}- a\n" for depth in range(300)), "- > " * 5 +
 LANGUAGES = ["", "", "html", "js", "text", "c++", "nope", "goat", "html ", " html", ".a", "#a", "-"]
 
 WORDS = ["Tea", "Green tea", "Çay", "It's late", "C# & F#", "10 cups", "a --- b", "Hot chai", "茶"]
+WORDS += [".NET tips", "¿Qué?", "“Done” is", "🎉 Out", "(Not) tea", "$5 tea"]
+PUBLISHED_TAGS = ["tea", "Green tea"]
 ODD_VALUES = [
     *("true", "no", "null", "~", "1.10", "123", "0x1F", "1e3", "10:30", ":sym", "2020-01-01", "="),
     *("[a, b]", "[]", "[1]", "[[a]]", "[a: b]", "[a,]", "{}", "&a b", "*a", "!!str a", "|", ">"),
     *("a: b", "a #b", "a:b", "- a", "?", "???", "...", "''", '""', "'a''b'", '"a\\"b"', '"\\x00"'),
     *('"\\ud800"', "a\tb", "a\x85b", "a\\", "%a", "@a", "index", "..", "a/b", "a/../../b", "a, b"),
     *("x" * 300, "茶" * 90, "__proto__", "constructor", "all", "é", "ⅷ", "a;b,", "&amp;", ""),
+    *(".inf", ".NaN", ".5", ".e3", "._", "<<", "٣", "\xa0a", "(", "+1", "$"),
     *('a" onload="alert(1)', '"\\u003cscript>alert(1)\\u003c/script>"', "`<script>a</script>`"),
 ]
 DATES = ["2020-03-15", "2020-03-15T09:30:00Z", "2020-03-15T23:30:00+03:00", "2020-03-15T09:30:00"]
@@ -84,15 +87,17 @@ def draft_to_hide(chance: Random, number: int, format: str) -> Draft:
     title = chance.choice(WORDS) + rarely(["", "!"], f" {number}")
     fields = [("title", text(title)), ("date", rarely(ODD_DATES, chance.choice(DATES)))]
     for name in chance.sample([*TEXT_NAMES, *LIST_NAMES, *DATE_NAMES, "slug"], chance.randrange(4)):
+        is_tag = name in (*LIST_NAMES, "author", "category")
+        words = PUBLISHED_TAGS if is_tag and chance.random() < 0.7 else WORDS
         if name in LIST_NAMES:
-            items = [text(word) for word in chance.sample(WORDS, 2)]
+            items = [text(word) for word in chance.sample(words, 2)]
             block = "".join(f"\n{rarely(['', '    '], '  ')}- {item}" for item in items)
             listed = rarely([block, block, items[0]], f"[{', '.join(items)}]")
             fields.append((name, ", ".join(items) if format == "Pelican" else listed))
         elif name in DATE_NAMES:
             fields.append((name, rarely(ODD_DATES, chance.choice(DATES))))
         else:
-            fields.append((name, text(slug if name == "slug" else chance.choice(WORDS))))
+            fields.append((name, text(slug if name == "slug" else chance.choice(words))))
     if chance.random() < 0.15:
         fields.append(chance.choice(ODD_FIELDS))
     chance.shuffle(fields)

@@ -59,7 +59,7 @@ _BY_EXTENSION: Final = {
         ("directive", r"(?<![\w.])\.\.(?!\S)"),
         # Pelican also takes fields from further down, as after a subtitle.
         ("field that may pick a path", r"^\s*:(?:[^:]{0,80}(?:\\|save_as|template)|.*\.\.[/\\])"),
-        (SCRIPT_LINK_KIND, r"(?:script|\bdata|\bfile):\S|^\s*__ (?!https?:)"),
+        (SCRIPT_LINK_KIND, r"(?:script|\bdata|\bfile):(?!:$)\S|^\s*__ (?!https?:)"),
     ),
 }
 _SUMMARY_END: Final = re.compile("<!-- ?more ?-->")

@@ -12,6 +12,11 @@ _ORDINARY_ELEMENT: Final = re.compile(
     "|figcaption|figure|font|h[1-6]|hr|i|img|input|ins|kbd|li|link|mark|meta|ol|p|picture|q|s"
     "|section|small|source|span|strike|strong|sub|summary|sup|table|tbody|td|th|thead|tr|u|ul"
 )
+# Even if never closed, these run or hide what follows. So may a custom element, with its hyphen.
+_SPECIAL_ELEMENT: Final = re.compile(
+    "script|style|textarea|title|xmp|plaintext|listing|pre|code|samp|tt|var|iframe|frameset|object"
+    "|applet|noembed|noframes|noscript|template|select|svg|math|.*[:.-].*"
+)
 _MARKUP_START: Final = re.compile(r"<(?!https?://|[\w.+-]{1,64}@)[A-Za-z/!?]|(?<!\{)\{(?![{%#])")
 _TAG: Final = re.compile(r"""<(/?)([A-Za-z][\w:.-]*)(?=[\s/>])(?:[^"'<>]|="[^"]*"|='[^']*')*>""")
 _SIMPLE_BRACES: Final = re.compile(r"""\{(?:[^{}"'`/]|"[^"\\]*"|'[^'\\]*')*\}""")
@@ -25,12 +30,13 @@ _WHOLE_IMPORT: Final = re.compile(r"""import [\w{}*, ]+["'][\w@~./-]+["'];?""")
 
 def markup_spans(text: str) -> Iterator[Span]:
     position = 0
+    closed = {name.lower() for name in re.findall(r"</([\w:.-]+)", text)}
     while start := _MARKUP_START.search(text, position):
-        position = _markup_end(text, start.start()) or len(text)
+        position = _markup_end(text, start.start(), closed) or len(text)
         yield start.start(), position
 
 
-def _markup_end(text: str, start: int) -> int | None:
+def _markup_end(text: str, start: int, closed: set[str]) -> int | None:
     if text.startswith("{{<", start - 2):  # A shortcode, which `template_spans` follows.
         return start + 1
     if text.startswith("<!--", start):
@@ -40,10 +46,11 @@ def _markup_end(text: str, start: int) -> int | None:
         return braces.end()
     if not (tag := _TAG.match(text, start)):
         return None
-    if tag[1] or _ORDINARY_ELEMENT.fullmatch(tag[2].lower()):
+    name = tag[2].lower()
+    is_placeholder = name not in closed and not _SPECIAL_ELEMENT.fullmatch(name)  # `/v2/<name>`
+    if tag[1] or is_placeholder or _ORDINARY_ELEMENT.fullmatch(name):
         return tag.end()
-    name = re.escape(tag[2])
-    following = re.compile(rf"<(/?){name}[\s>]", re.IGNORECASE).search(text, tag.end())
+    following = re.compile(rf"<(/?){re.escape(name)}[\s>]", re.IGNORECASE).search(text, tag.end())
     return following.end() - 1 if following and following[1] else None
 
 

@@ -24,6 +24,11 @@ _MAY_HIDE_ITS_PARAGRAPH: Final = re.compile(r"[`$\[\]\\]")
 _OPENING: Final = re.compile("<[A-Za-z!?]")
 _INDENTED: Final = re.compile(r"[\s>*+.)\d-]{0,80}?(?: {4}|\t)")
 _WORDS: Final = re.compile(r"[^\W\d_][\w .,;?!'’-]*")
+# A whole paragraph of words, punctuation and inline links, from its first letter.
+_PROSE: Final = re.compile(
+    r"[^\W\d_](?:[\w .,;?!'\"‘’“”–—()%/-]|:(?= \w|//)|\n(?=[^\W\d_])"
+    r"|\[[\w .,'’-]*\]\([\w.:/#?=&%~+-]*\))*"
+)
 
 
 class _Piece(NamedTuple):
@@ -120,7 +125,12 @@ def _shape(post: Marked) -> str:
         line if number in post.kinds or FENCE_OR_MATH.search(line) else _WORDS.sub("a", line)
         for number, line in enumerate(post.lines[post.header_lines :], post.header_lines + 1)
     )
-    return re.sub(r"(?<=\n\n)(?:a\n+)+(?=a\n)", "", "\n".join(lines) + "\n")
+    blocks = re.split(r"(\n\n+)", "\n".join(lines).rstrip("\n"))
+    parts = ["a" if _PROSE.fullmatch(block) else block for block in blocks]
+    # Prose at the end has nothing below it to change. It goes with the gap above it.
+    while parts[-1:] == ["a"]:
+        del parts[-2:]
+    return re.sub(r"(?<=\n\n)(?:a\n+)+(?=a\n)", "", "".join(parts) + "\n")
 
 
 def _changed_lines(old: list[str], new: list[str]) -> range:

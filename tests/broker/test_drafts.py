@@ -215,7 +215,12 @@ def test_an_edit_waits_and_is_refused_once_the_post_has_changed(site):
         return site.call("propose_edit", path=path, content=post("Old", body), baseSha256=base)
 
     assert propose("Two.", "0" * 64)["error"] == "CONFLICT"
-    assert [propose(body)["revision"] for body in ("Two.", "Three.")] == [1, 2]
+    assert propose("Two.")["revision"] == 1
+    first_edit = site.ok("read_file", path=path)["sha256"]
+    assert propose("Three.", first_edit)["revision"] == 2
+    stale = propose("Four.", first_edit)
+    assert "your latest edit" in stale["message"]
+    assert "Read the file again" in stale["hint"]
     assert site.ok("read_preview", id=site.build()["id"], path=path)["content"] == post(
         "Old", "Three."
     )

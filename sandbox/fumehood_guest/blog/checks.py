@@ -3,7 +3,7 @@
 from fumehood_common.paths import fold
 from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_guest.blog.header.fields import invalid
-from fumehood_guest.blog.header.flag import Flag
+from fumehood_guest.blog.header.flag import Flag, is_pelicans
 from fumehood_guest.blog.header.parser import Header, parse
 from fumehood_guest.blog.post import ADDRESS_FIELDS, Post, address, printable
 from fumehood_guest.blog.usage import Usage
@@ -41,9 +41,11 @@ def _is_default_address(wanted: str, name: str, post: Post) -> bool:
     return last == (post.slug.lower() if post.slug.isascii() else fold(post.slug))
 
 
-def warnings(header: Header, usage: Usage, flag: Flag) -> list[str]:
+def warnings(header: Header, usage: Usage, flag: Flag, path: str) -> list[str]:
     found = []
-    if usage.formats and header.format not in usage.formats:
+    pelicans_format = "reST" if path.lower().endswith(".rst") else "Pelican"
+    is_native = is_pelicans(flag) and header.format == pelicans_format
+    if usage.formats and header.format not in usage.formats and not is_native:
         usual = " or ".join(sorted(usage.formats))
         found.append(
             f"The header is {header.format}, but the site's posts use {usual}. "

@@ -81,7 +81,9 @@ class Posts:
             if post and (post.slug, post.locale) == (slug, locale)
         }
         text, draft, usage = flagged or content, Post(path, slug, locale), self._usage()
-        assessment = self._assess(text, header, draft, own, usage, code_lines(text, header, path))
+        marks = code_lines(text, header, path)
+        # The obstacles say how a flagged draft differs from the site's posts, so no warning does.
+        assessment = self._assess(text, header, draft, own, Usage(()) if flagged else usage, marks)
         obstacles = self._obstacles(text, header, draft, own, usage) if request.set_flag else []
         if place.locale != locale:
             assessment.warnings.append(
@@ -190,7 +192,7 @@ class Posts:
         others = [other for other in self._catalog.posts.values() if other.path not in own]
         neighbours = [other for other in others if other.locale == post.locale]
         checks.refuse_taken_address(header, neighbours, post.addresses)
-        warnings = checks.warnings(header, usage, self._flag)
+        warnings = checks.warnings(header, usage, self._flag, post.path)
         title = clip(header.text("title"), MAX_TITLE)
         try:
             similar = self._similar(

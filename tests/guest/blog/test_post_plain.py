@@ -133,6 +133,18 @@ def test_a_title_that_is_text_to_every_parser_needs_no_quotes(blog, title):
     assert obstacles(blog, draft().replace("New", title)) == {}
 
 
+def test_a_lacking_field_is_named_once(blog):
+    blog.post("en/a.md", cover="a.png")
+    assert str(blog.check(draft(), set_flag=True)).count("lacks") == 1
+
+
+@pytest.mark.parametrize(("extension", "is_warned"), [("md", False), ("rst", True)])
+def test_pelican_reads_its_own_header_in_markdown(blog, extension, is_warned):
+    blog.configure({"en": f"content/{{slug}}.{extension}"}, PELICAN)
+    blog.post("a.md")
+    assert ("may ignore it" in str(blog.check("Title: New\n\n"))) == is_warned
+
+
 def test_a_hidden_post_vouches_for_nothing(blog):
     blog.post("en/a.md", layout="odd", draft="true")
     assert obstacles(blog, draft("layout: odd"))

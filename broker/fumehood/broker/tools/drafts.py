@@ -93,6 +93,10 @@ class Drafts:
                 checked.sha256,
             )
             if args.base_sha256 != checked.sha256 and not is_own_text:
+                if own and own.state == "waiting" and own.base_sha256 == checked.sha256:
+                    message = f"baseSha256 is not that of your latest edit of {path}."
+                    hint = "Read the file again: it shows that edit. The post has not changed."
+                    raise Refusal(ErrorCode.CONFLICT, message, hint)
                 hint = "Drop your earlier edit with discard_draft, then read the post again."
                 message = f"{path} has changed since you read it."
                 raise Refusal(

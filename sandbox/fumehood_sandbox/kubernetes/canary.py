@@ -1,6 +1,6 @@
 """Finds out whether a node holds pods to NetworkPolicy and to a process limit.
 
-A cluster accepts both settings whether or not anything enforces them, so two pods try.
+A cluster accepts both settings whether or not anything enforces them, so two pods test them.
 """
 
 import asyncio
@@ -53,7 +53,7 @@ async def examine(launch: Callable[[SandboxSpec, str], Pod], image: str, address
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
     # The kernel completes a handshake by itself, so nothing is ever accepted or read.
     with socket.create_server((address, PORT), family=family, reuse_port=True):
-        # The NetworkPolicy lets the control through, and takes the canary for any sandbox.
+        # The NetworkPolicy lets the control connect. The canary is labelled like any sandbox.
         control = launch(probe(10, 0), "control")
         canary = launch(probe(1, MOST_PROCESSES), "none")
         if not (await _findings(control))[0]:

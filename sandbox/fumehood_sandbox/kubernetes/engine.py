@@ -12,7 +12,7 @@ import psutil
 
 from fumehood_sandbox.engine import CannotEnforce, Capacity, Container, SandboxError
 from fumehood_sandbox.kubernetes import canary
-from fumehood_sandbox.kubernetes.api import Json, Pods
+from fumehood_sandbox.kubernetes.client import Json, Pods
 from fumehood_sandbox.kubernetes.manifest import BUILDER, pod_spec
 from fumehood_sandbox.kubernetes.pod import Pod
 from fumehood_sandbox.spec import MIB, NOBODY, Cluster, SandboxSpec, User

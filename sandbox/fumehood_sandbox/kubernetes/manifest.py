@@ -10,7 +10,7 @@ BUILDER: Final = "builder"
 """The role that runs the policy's command. The others run Fumehood's own code."""
 GO: Final = b"go\n"
 # A pod's containers all start at once, and what they print before the broker attaches is lost.
-# So each only echoes until it is told to go.
+# So each first echoes its input, and starts its command only when it reads `go`.
 _GATE: Final = 'while read -r word; do echo "$word"; [ "$word" = go ] && exec "$@"; done'
 _LOG_BYTES: Final = 256 * MIB
 
@@ -36,7 +36,7 @@ def pod_spec(spec: SandboxSpec, cluster: Cluster) -> dict[str, Any]:
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
         "hostname": "localhost",
-        # A lookup fails at once, where a dropped packet would leave it waiting.
+        # With no server there, a DNS lookup fails at once instead of waiting for a timeout.
         "dnsPolicy": "None",
         "dnsConfig": {"nameservers": ["127.0.0.1"]},
         "securityContext": {
@@ -65,7 +65,7 @@ def _container(role: str, sandbox: SandboxSpec, cluster: Cluster) -> dict[str, A
         "stdin": True,
         "stdinOnce": True,
         "volumeMounts": mounts,
-        # This file is writable, on the node's disk and without a limit, so it goes out of reach.
+        # This file is writable node disk without a limit, so it is put where only root can get.
         "terminationMessagePath": "/root/.termination-log",
         "securityContext": {
             "runAsUser": spec.user.uid,

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Final
 
 from fumehood_sandbox.engine import CannotStart, Ending, SandboxError
-from fumehood_sandbox.kubernetes.api import Json, PodGone, Pods
+from fumehood_sandbox.kubernetes.client import Json, PodGone, Pods
 from fumehood_sandbox.kubernetes.manifest import GO
 from fumehood_sandbox.kubernetes.stream import AttachedContainer
 
@@ -23,14 +23,14 @@ class Pod:
         self._manifest = manifest
         self._pods = Pods(manifest["metadata"]["namespace"])
         self._created = asyncio.create_task(self._pods.create(manifest))
-        # Not by the loop's clock: the cluster's deadline runs on while the broker is stalled.
-        self._half_life = time.monotonic() + manifest["spec"]["activeDeadlineSeconds"] / 2
+        # The event loop's clock stops while the broker is stalled, but the pod's deadline does not.
+        self._use_by = time.monotonic() + manifest["spec"]["activeDeadlineSeconds"] / 2
         self._attached: list[AttachedContainer] = []
         self._timers: list[asyncio.Task[None]] = []
 
     async def scheduled(self, seconds: float) -> str:
         """Returns the node's name."""
-        # A request that the cluster already has cannot be taken back, so `delete` waits for it.
+        # Cancelling would not stop the cluster from making the pod, so `delete` waits for this.
         await asyncio.shield(self._created)
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
@@ -52,7 +52,8 @@ class Pod:
                 await _open_gate(container)
         except (TimeoutError, EOFError) as error:
             raise CannotStart("the sandbox's pod did not come up") from error
-        # Work that began near the pod's deadline would be cut short, so none begins that late.
+        # The pod's deadline would cut late work short, so a container that is still unused at half
+        # of it is closed. Opening the gate does not count as use.
         container.is_used = False
         self._timers.append(asyncio.create_task(self._hang_up_if_unused(container)))
         return container
@@ -70,7 +71,7 @@ class Pod:
             await self._pods.aclose()
 
     async def _hang_up_if_unused(self, container: AttachedContainer) -> None:
-        while (left := self._half_life - time.monotonic()) > 0:  # noqa: ASYNC110
+        while (left := self._use_by - time.monotonic()) > 0:  # noqa: ASYNC110
             await asyncio.sleep(min(left, 1))
         if not container.is_used:
             container.hang_up()
@@ -88,6 +89,7 @@ class Pod:
 
 
 async def _open_gate(container: AttachedContainer) -> None:
+    """Lets the container's command start, once its output is known to reach us."""
     # The runtime connects input before output, so the first echo may be lost.
     while True:
         container.send(b"\n")
@@ -100,7 +102,7 @@ async def _open_gate(container: AttachedContainer) -> None:
 
 
 def _is_running(pod: Json) -> bool:
-    """Raises if it never will be."""
+    """Raises if the pod can no longer start."""
     if _was_taken_away(pod):
         log.warning("%s was taken away: %s", pod["metadata"]["name"], pod["status"].get("message"))
         raise PodGone
@@ -116,7 +118,7 @@ def _is_running(pod: Json) -> bool:
 
 
 def _was_taken_away(pod: Json) -> bool:
-    """A pod has a reason of its own only if it was evicted, rejected or past its deadline."""
+    """A pod's status has a `reason` only if it was evicted, rejected or past its deadline."""
     return "deletionTimestamp" in pod["metadata"] or "reason" in pod["status"]
 
 

@@ -71,7 +71,7 @@ class AttachedContainer(asyncio.ReadTransport):
         await asyncio.wait(self._pumps, return_when=asyncio.FIRST_COMPLETED)
         self.hang_up()
         self.stdout.feed_eof()
-        # A flood would keep the closing handshake waiting. Cut short, it drops the connection.
+        # A flood of output would stall the closing handshake. The timeout drops the connection.
         with suppress(TimeoutError):
             async with asyncio.timeout(1):
                 await self._socket.close()

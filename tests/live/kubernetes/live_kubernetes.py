@@ -181,6 +181,20 @@ def test_pods_are_restricted_and_mount_only_the_allowed_paths(site, agent):
     assert 'violates PodSecurity "restricted' in admission().stderr
 
 
+def test_a_pod_with_a_field_that_the_cluster_lacks_is_refused(site):
+    script = """
+import asyncio
+from fumehood_sandbox.kubernetes.client import Pods
+
+async def create():
+    await Pods("fumehood").create({"metadata": {"name": "new"}, "spec": {"newRestriction": True}})
+
+asyncio.run(create())
+"""
+    done = kubectl("exec", "deployment/fumehood", "--", "python3", "-c", script, check=False)
+    assert 'strict decoding error: unknown field "spec.newRestriction"' in done.stderr
+
+
 def test_only_the_broker_has_a_token_and_it_reaches_only_pods(site):
     def has_token(container):
         test = ("test", "-e", "/var/run/secrets/kubernetes.io/serviceaccount/token")

@@ -1,23 +1,27 @@
-"""The few requests that the broker makes of the cluster, with its pod's service account."""
+"""Requests about pods, made by the official client, with its failures turned into ours.
+
+This uses `ApiClient` and plain JSON. The generated `CoreV1Api` and its models would add 25 MiB and
+most of a second to the broker's start.
+"""
 
 import asyncio
 import json
 import logging
 from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import aclosing, contextmanager, suppress
-from typing import Any, Final
-from urllib.parse import urlencode
+from typing import Any, Final, cast
 
 import aiohttp
-from kubernetes.aio.client import Configuration
-from kubernetes.aio.client.rest import RESTClientObject
+from kubernetes.aio.client import ApiClient, Configuration
 from kubernetes.aio.config import ConfigException, load_incluster_config
+from kubernetes.aio.stream import WsApiClient
 
 from fumehood_sandbox.engine import CannotStart, SandboxError
 
 log = logging.getLogger(__name__)
 Json = dict[str, Any]
-_REQUEST_TIMEOUT: Final = aiohttp.ClientTimeout(total=30)
+_REQUEST_SECONDS: Final = 30
+_STREAM_TIMEOUT: Final = aiohttp.ClientTimeout(connect=30)
 _REFUSALS: Final = {
     "exceeded quota": "the cluster's quota for sandboxes is used up",
     "RuntimeClass": "the cluster has no RuntimeClass of the name in `sandbox.runtime`",
@@ -34,37 +38,36 @@ class Pods:
     """One namespace's pods. Each sandbox has its own connections, which end with it."""
 
     def __init__(self, namespace: str) -> None:
-        self._configuration = Configuration()
+        self._path = f"/api/v1/namespaces/{namespace}/pods"
+        settings = Configuration()
+        # The API is inside the cluster, so a proxy in the environment does not apply.
+        settings.client_session_kwargs = {"trust_env": False, "timeout": _STREAM_TIMEOUT}
         with _api_errors():
-            load_incluster_config(self._configuration)
-            tls = RESTClientObject(self._configuration).ssl_context
-        self._url = f"{self._configuration.host}/api/v1/namespaces/{namespace}/pods"
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=tls),
-            timeout=aiohttp.ClientTimeout(connect=30),
-            read_bufsize=2**20,  # A watch gives a whole pod on one line.
-        )
+            load_incluster_config(settings)  # It reads the token again as the cluster renews it.
+            self._http = ApiClient(settings)
+            # Load balancers drop a silent connection.
+            self._websockets = WsApiClient(settings, heartbeat=60)
+        self._websockets.rest_client = self._http.rest_client  # One pool of connections for both.
 
     async def aclose(self) -> None:
-        await self._session.close()
+        await self._http.close()
 
     async def create(self, pod: Json) -> None:
-        # A field that an older cluster drops in silence could be a restriction.
-        await self._request("POST", "?fieldValidation=Strict", pod)
+        # An older cluster would silently drop a field that it lacks, which could be a restriction.
+        await self._request("POST", "", pod, fieldValidation="Strict")
 
     async def get(self, name: str) -> Json:
         return await self._request("GET", f"/{name}")
 
     async def labelled(self, selector: str) -> list[Json]:
-        found = await self._request("GET", "?" + urlencode({"labelSelector": selector}))
-        return list(found["items"])
+        return list((await self._request("GET", "", labelSelector=selector))["items"])
 
     async def delete(self, name: str) -> None:
         with suppress(PodGone):
             await self._request("DELETE", f"/{name}")
 
     async def until(self, name: str, is_reached: Callable[[Json], object]) -> Json:
-        """Follows the pod for as long as it takes."""
+        """Watches the pod until it meets the condition, with no time limit."""
         while not is_reached(pod := await self.get(name)):
             async with aclosing(self._changes(pod)) as changes:
                 async for pod in changes:
@@ -73,39 +76,35 @@ class Pods:
         return pod
 
     async def attach(self, name: str, container: str) -> aiohttp.ClientWebSocketResponse:
+        query = {"container": container, "stdin": True, "stdout": True, "stderr": True}
         with _api_errors():
-            return await self._session.ws_connect(
-                f"{self._url}/{name}/attach?container={container}&stdin=1&stdout=1&stderr=1",
-                headers=await self._headers(),
-                protocols=["v4.channel.k8s.io"],
-                heartbeat=60,  # Load balancers drop a silent connection.
-            )
+            connecting = await self._send(self._websockets, "GET", f"/{name}/attach", query)
+            return cast(aiohttp.ClientWebSocketResponse, await connecting)
 
     async def _changes(self, pod: Json) -> AsyncGenerator[Json]:
+        # The library's `Watch` reconnects without a pause, and loads the system's certificates.
         query = {
-            "watch": "1",
+            "watch": True,
             "fieldSelector": f"metadata.name={pod['metadata']['name']}",
             "resourceVersion": pod["metadata"]["resourceVersion"],
         }
         with _api_errors():
-            async with self._session.get(
-                self._url, params=query, headers=await self._headers(), raise_for_status=True
-            ) as response:
+            async with await self._send(self._http, "GET", "", query) as response:
+                response.raise_for_status()
                 async for line in response.content:
                     if (event := json.loads(line))["type"] != "MODIFIED":
                         break
                     yield event["object"]
         await asyncio.sleep(0.2)  # A watch that ends at once must not make a busy loop.
 
-    async def _request(self, method: str, path: str, body: Json | None = None) -> Json:
+    async def _request(
+        self, method: str, path: str, body: Json | None = None, **query: str
+    ) -> Json:
         with _api_errors():
-            async with self._session.request(
-                method,
-                self._url + path,
-                json=body,
-                headers=await self._headers(),
-                timeout=_REQUEST_TIMEOUT,
-            ) as response:
+            async with (
+                asyncio.timeout(_REQUEST_SECONDS),
+                await self._send(self._http, method, path, query, body) as response,
+            ):
                 answer: Json = await response.json()
         if response.ok:
             return answer
@@ -115,10 +114,15 @@ class Pods:
         known = next((why for sign, why in _REFUSALS.items() if sign in words), None)
         raise CannotStart(known) if known else SandboxError(words)
 
-    async def _headers(self) -> dict[str, str]:
-        # The library reads the token again as the cluster renews it.
-        token = await self._configuration.get_api_key_with_prefix("BearerToken")
-        return {"Authorization": token or ""}
+    async def _send(
+        self, client: ApiClient, method: str, path: str, query: Json, body: Json | None = None
+    ) -> Any:
+        """Returns aiohttp's response, unread."""
+        request = await client.param_serialize(
+            method, self._path + path, query_params=query, body=body, auth_settings=["BearerToken"]
+        )
+        sent = client.call_api(*request, _request_timeout=_STREAM_TIMEOUT, _preload_content=False)
+        return (await sent).response
 
 
 @contextmanager

@@ -1,17 +1,8 @@
 # A current Hugo from conda-forge, with Go for modules, Dart Sass, and Node for PostCSS.
 ARG BASE
-# The owner's extra certificates stay in this stage. py-rattler is conda's own installer library.
 FROM $BASE AS fetch
-RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates python3-venv
-COPY ca-bundle.pem /tmp/
-RUN cat /tmp/ca-bundle.pem >>/etc/ssl/certs/ca-certificates.crt
-ENV SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt PIP_CERT=/etc/ssl/certs/ca-certificates.crt
-RUN python3 -m venv /fetch && /fetch/bin/pip install --only-binary :all: 'py-rattler>=0.20,<1'
-RUN /fetch/bin/python -c "import asyncio, os, rattler, sys; \
-here = rattler.VirtualPackage.detect(); \
-found = asyncio.run(rattler.solve(['conda-forge'], sys.argv[1:], virtual_packages=here)); \
-asyncio.run(rattler.install(found, '/opt/conda', show_progress=False)); \
-os._exit(0)" hugo go-nocgo dart-sass nodejs=22
+COPY ca-bundle.pem fetch-conda /tmp/
+RUN sh /tmp/fetch-conda hugo go-nocgo dart-sass nodejs=22
 
 FROM $BASE
 RUN apt-get update \

@@ -11,8 +11,9 @@ _PACKAGE: Final = Path(__file__).parents[1]
 GENERATORS: Final = Path(__file__).with_name("generators")
 GUEST_IMAGE: Final = "fumehood-guest"
 _GUEST_PACKAGES: Final = ("fumehood_common", "fumehood_guest")
-# A wheel carries what lies at the top of a checkout.
+# The images, examples and policy: in `bundle` in a wheel, and at the top of a checkout.
 BUNDLE: Final = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.parents[1]
+_FETCH_CONDA: Final = BUNDLE / "images/fetch-conda"
 
 
 def image_files(name: str) -> dict[str, Path]:
@@ -23,6 +24,8 @@ def image_files(name: str) -> dict[str, Path]:
     if not is_ours or not directory.is_dir():
         return {}
     files = {path.name: path for path in directory.iterdir()}
+    if _FETCH_CONDA.name.encode() in (directory / "Dockerfile").read_bytes():
+        files[_FETCH_CONDA.name] = _FETCH_CONDA
     if name == GUEST_IMAGE:
         files |= {f"code/{name}": path for name, path in _sources(_GUEST_PACKAGES).items()}
     return files
@@ -36,7 +39,8 @@ def image_tag(name: str) -> str:
 
 
 def code_hash() -> str:
-    images = {str(path.relative_to(BUNDLE)): path for path in BUNDLE.glob("images/*/*")}
+    paths = (_FETCH_CONDA, *BUNDLE.glob("images/*/*"))
+    images = {str(path.relative_to(BUNDLE)): path for path in paths}
     return _hash(_sources(("fumehood", "fumehood_sandbox", *_GUEST_PACKAGES)) | images)
 
 

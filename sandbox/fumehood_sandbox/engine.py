@@ -66,7 +66,7 @@ class Sandbox(Protocol):
     async def start(self, role: str) -> Container: ...
 
     async def remove(self) -> None:
-        """Kills and removes everything. What an absent engine keeps is swept once it is back."""
+        """Kills and removes everything. If the engine is down, a later sweep does it."""
 
 
 class Engine(Protocol):

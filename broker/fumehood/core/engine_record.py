@@ -22,12 +22,12 @@ def recorded_cluster(project: Project) -> Cluster | None:
 
 
 def record_engine(project: Project) -> str:
-    """Any new record makes a running broker start new containers, and so see new images."""
+    """Rewrites the record. A running broker then replaces its containers, and uses new images."""
     return choose_engine(project, recorded_cluster(project))
 
 
 def choose_engine(project: Project, cluster: Cluster | None) -> str:
-    """The cluster, or else the local engine. Returns the latter's socket, which none may mount."""
+    """Records the cluster, or else the local engine. Returns the local engine's socket."""
     from fumehood_sandbox.docker.client import find_socket  # The SDK is slow to import.
 
     if cluster and not find_spec("kubernetes"):
@@ -54,7 +54,7 @@ def connect_engine(project: Project) -> Engine:
 
 @cache
 def _cluster_engine(cluster: Cluster, project_id: str) -> Engine:
-    """One for the process, since it knows which pods are in use and what the canaries found."""
+    """Cached, since the engine remembers which pods are in use and what canaries found."""
     from fumehood.core.bundle import GUEST_IMAGE, image_tag
     from fumehood_sandbox.kubernetes.engine import KubernetesEngine
 

@@ -14,6 +14,8 @@ from fumehood.core.project import Project, opened_directory, read_if_present
 if TYPE_CHECKING:
     import psutil
 
+    from fumehood_sandbox.process_identity import IdentityFormat
+
 _RECORD_SECONDS: Final = 10
 
 
@@ -22,29 +24,20 @@ def take_broker_lock(directory: int) -> bool:
     while not _try_lock(directory, fcntl.LOCK_EX):
         if not _try_lock(directory, fcntl.LOCK_SH):
             return False
-        # No broker has it: another process was only looking whether one does.
+        # A shared lock was granted, so no broker holds it: `_is_locked` was probing. Try again.
         fcntl.flock(directory, fcntl.LOCK_UN)
         time.sleep(0.005)
     return True
 
 
 def record_broker(project: Project) -> None:
-    import psutil
-
-    # Not replaced but overwritten, which works on a full disk too.
+    # Overwritten in place, because a replacement would fail on a full disk.
     with open(os.open(project.broker_record, os.O_WRONLY | os.O_CREAT, 0o600), "w") as record:
-        record.write(f"{os.getpid()} {_age_at_start(psutil.Process())}".ljust(64))
+        record.write(_record_format().own().ljust(64))
 
 
 def running_broker(project: Project) -> "psutil.Process | None":
-    import psutil
-
-    with suppress(psutil.Error, ValueError):
-        pid, started = _read_record(project).decode().split()
-        process = psutil.Process(int(pid))
-        if _age_at_start(process) == started and process.status() != psutil.STATUS_ZOMBIE:
-            return process
-    return None
+    return _record_format().find(_read_record(project).decode(errors="replace").strip())
 
 
 @contextmanager
@@ -64,7 +57,7 @@ def short_name(address: Path) -> Generator[str]:
 
 
 def _read_record(project: Project) -> bytes:
-    """A broker that holds the lock writes a missing record in a moment, which is waited for."""
+    """If a broker holds the lock but has not written its record yet, this waits for it."""
     is_late = deadline_in(_RECORD_SECONDS)
     while not (record := read_if_present(project.broker_record)):
         if not _is_locked(project) or is_late():
@@ -87,7 +80,8 @@ def _try_lock(descriptor: int, kind: int) -> bool:
     return True
 
 
-def _age_at_start(process: "psutil.Process") -> str:
-    import psutil
+def _record_format() -> "IdentityFormat":
+    # Imported late: psutil is slow to load, and a call to a running broker does not need it.
+    from fumehood_sandbox.process_identity import IdentityFormat
 
-    return f"{process.create_time() - psutil.boot_time():.2f}"
+    return IdentityFormat(" ", decimals=2)

@@ -30,14 +30,14 @@ def become_server(
     for descriptor in inherited:
         descriptor.set_inheritable(True)
     descriptors = ",".join(str(descriptor.fileno()) for descriptor in inherited)
-    # Only a new program image takes the host's secrets out of this process's memory.
+    # Clearing the environment would leave the host's secrets in memory; `execve` does not.
     server = [sys.executable, "-P", "-X", "utf8", "-m", "fumehood.server", descriptors, *hosts]
     os.execve(sys.executable, server, {})
 
 
 def _run_connector(connect: Connect, server: socket.socket) -> NoReturn:
     try:
-        for number in (signal.SIGINT, signal.SIGTERM):  # It ends when the server has.
+        for number in (signal.SIGINT, signal.SIGTERM):  # It exits when the server does.
             signal.signal(number, signal.SIG_IGN)
         nothing = os.open(os.devnull, os.O_RDWR)
         for descriptor in (0, 1, 2):  # The host waits for these to close.

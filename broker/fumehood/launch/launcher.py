@@ -27,16 +27,19 @@ _MAX_STARTS: Final = 3
 
 
 def connect(project: Project, same_build: bool = True, needs_token: bool = False) -> socket.socket:
-    """Without `same_build` any broker of this protocol will do, so two installs do not fight."""
-    build = code_hash() if same_build else None
+    """Without `same_build`, any broker of this protocol is accepted and none is replaced.
+
+    That keeps two installed versions from stopping each other's broker in turn.
+    """
+    version = code_hash() if same_build else None
     address = project.http_socket if needs_token else project.socket
     with suppress(OSError):
-        if connection := _greeted(address, build):
+        if connection := _try_connect(address, version):
             return connection
     project.make_directory()
     with open(project.directory / "start.lock", "wb") as start_lock:
         fcntl.flock(start_lock, fcntl.LOCK_EX)
-        return _connect_alone(project, address, build)
+        return _start_and_connect(project, address, version)
 
 
 def broker_command(project: Project) -> list[str]:
@@ -44,18 +47,18 @@ def broker_command(project: Project) -> list[str]:
 
 
 def connect_to(address: Path) -> socket.socket:
-    """For a broker that something else runs, and may be restarting."""
+    """Connects to a broker that is run by something else, and waits if it is restarting."""
     is_late = deadline_in(_GREETING_SECONDS)
     while not is_late():
         with suppress(OSError):
-            if connection := _greeted(address, None):
+            if connection := _try_connect(address, None):
                 return connection
         time.sleep(0.1)
     raise OwnerError("The broker does not answer.")
 
 
 def stop_broker(project: Project, patience: float = _STOP_SECONDS) -> bool:
-    """Returns once it has gone, with whether there was one."""
+    """Waits until the broker has exited. Returns False if none was running."""
     import psutil
 
     if not (process := running_broker(project)):
@@ -71,19 +74,19 @@ def stop_broker(project: Project, patience: float = _STOP_SECONDS) -> bool:
     return True
 
 
-def _connect_alone(project: Project, address: Path, build: str | None) -> socket.socket:
+def _start_and_connect(project: Project, address: Path, version: str | None) -> socket.socket:
     is_late = deadline_in(_START_SECONDS)
     with ExitStack() as pipes:
-        last_words, starts = None, 0
+        output, starts = None, 0
         while not is_late():
             try:
-                if connection := _greeted(address, build):
+                if connection := _try_connect(address, version):
                     return connection
                 stop_broker(project, patience=_GREETING_SECONDS)
-                last_words = None
+                output = None
             except OSError:
-                # One that has no socket is starting, stopping or making it anew.
-                why = last_words.read() if last_words else b""
+                # No socket answers: a broker is absent, starting, stopping or rebinding it.
+                why = output.read() if output else b""
                 if why:
                     raise OwnerError(f"The broker did not start. {why.decode().strip()}") from None
                 if why is not None and not running_broker(project):
@@ -91,14 +94,14 @@ def _connect_alone(project: Project, address: Path, build: str | None) -> socket
                         raise OwnerError(
                             "The broker exits at once; try `fumehood broker run`."
                         ) from None
-                    last_words = pipes.enter_context(_start(project))
-                    build = None  # It has the code that is on disk now, whatever that is.
+                    output = pipes.enter_context(_start(project))
+                    version = None  # The code on disk may have changed since we hashed it.
             time.sleep(0.005)
     stop_broker(project, patience=0)
     raise OwnerError("The broker does not answer.")
 
 
-def _greeted(address: Path, build: str | None) -> socket.socket | None:
+def _try_connect(address: Path, version: str | None) -> socket.socket | None:
     """None if what listens is another version, or hangs. Raises OSError if nothing does."""
     connection = socket.socket(socket.AF_UNIX)
     connection.settimeout(_GREETING_SECONDS)
@@ -112,7 +115,7 @@ def _greeted(address: Path, build: str | None) -> socket.socket | None:
     except (OSError, EOFError) as error:
         connection.close()
         raise ConnectionError from error
-    if greeting.get("protocol") == PROTOCOL and build in (None, greeting.get("build")):
+    if greeting.get("protocol") == PROTOCOL and version in (None, greeting.get("build")):
         connection.settimeout(None)
         return connection
     connection.close()
@@ -134,14 +137,14 @@ def _start(project: Project) -> FileIO:
     ours, theirs = os.pipe()
     os.set_blocking(ours, False)
     try:
-        # As nobody's child, it outlives a host that kills all that it started.
+        # The shell exits and orphans it, so it survives a host that kills its own descendants.
         subprocess.run(
             ["/bin/sh", "-c", '"$@" &', "sh", *broker_command(project)],
             stdin=subprocess.DEVNULL,
             stdout=theirs,
             stderr=subprocess.DEVNULL,
             cwd="/",
-            # It behaves the same whoever starts it.
+            # A fixed environment, so that it behaves the same whoever starts it.
             env={"HOME": os.path.expanduser("~"), "PYTHONUTF8": "1"},
             start_new_session=True,
             check=True,

@@ -1,8 +1,9 @@
 """Finds the engine, and turns the SDK's failures into ours."""
 
-from collections.abc import Generator, Mapping
+import asyncio
+from collections.abc import Callable, Generator, Mapping
 from contextlib import contextmanager
-from typing import Final
+from typing import Final, TypeVar
 
 from docker import APIClient
 from docker.constants import DEFAULT_UNIX_SOCKET
@@ -12,6 +13,7 @@ from docker.utils import parse_host
 
 from fumehood_sandbox.engine import EngineUnreachable, SandboxError
 
+T = TypeVar("T")
 _TIMEOUT_SECONDS: Final = 30
 _SOCKET_SCHEME: Final = "http+unix://"
 
@@ -34,6 +36,11 @@ def connect(socket_path: str) -> APIClient:
         client = APIClient(f"unix://{socket_path}", version="auto", timeout=_TIMEOUT_SECONDS)
     client.trust_env = False
     return client
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    with engine_errors():
+        return await asyncio.to_thread(work)
 
 
 @contextmanager

@@ -42,7 +42,7 @@ def container_config(
         "Cmd": spec.command[1:],
         "User": f"{spec.user.uid}:{spec.user.gid}",
         "Healthcheck": {"Test": ["NONE"]},
-        "StopSignal": "SIGKILL",  # A first process ignores others, and would hold up the engine.
+        "StopSignal": "SIGKILL",  # Process 1 ignores SIGTERM, so a stop would have to wait.
         "WorkingDir": "/",
         "Hostname": "localhost",
         "Env": [f"{name}={value}" for name, value in spec.env.items()],
@@ -53,7 +53,7 @@ def container_config(
         "AttachStdin": True,
         "AttachStdout": True,
         "AttachStderr": True,
-        # It still gets an empty namespace, and starts faster without the engine's network set-up.
+        # Skipping the engine's network set-up is faster, and still gives an empty namespace.
         "NetworkDisabled": network == "none" and not spec.resolves_localhost,
         "HostConfig": {
             "NetworkMode": network,

@@ -11,27 +11,24 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from typing import Any, Final, TypeVar
+from typing import Any, Final
 
 from docker.errors import APIError, ImageNotFound, NotFound
 
 from fumehood_sandbox.docker import leftovers
-from fumehood_sandbox.docker.client import connect, engine_errors
+from fumehood_sandbox.docker.client import connect, engine_errors, in_thread
 from fumehood_sandbox.docker.config import container_config, scratch_options
-from fumehood_sandbox.docker.host_paths import HostPaths
-from fumehood_sandbox.docker.podman import without_commas
-from fumehood_sandbox.docker.stream import AttachedStreams
+from fumehood_sandbox.docker.host_paths import HostPaths, without_commas
+from fumehood_sandbox.docker.stream import DockerContainer
 from fumehood_sandbox.engine import (
     CannotEnforce,
     Capacity,
-    Ending,
     ImageMissing,
     SandboxError,
     StoredMissing,
 )
 from fumehood_sandbox.spec import Bind, SandboxSpec, Stored, User
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 _NEEDED_LIMITS: Final = {"MemoryLimit": "memory", "SwapLimit": "swap", "PidsLimit": "process"}
@@ -62,20 +59,20 @@ class DockerEngine:
         if spec.runtime and spec.runtime not in self.info["Runtimes"]:
             raise CannotEnforce(f"the engine has no runtime named {spec.runtime}")
         if self.needs_sweep:
-            await _in_thread(lambda: leftovers.sweep(self.client, None))
+            await in_thread(lambda: leftovers.sweep(self.client, None))
             self.needs_sweep = False
         return DockerSandbox(self, spec)
 
     async def image_id(self, image: str) -> str:
-        return str((await _in_thread(lambda: self.inspect_image(image)))["Id"])
+        return str((await in_thread(lambda: self.inspect_image(image)))["Id"])
 
     async def stored(self) -> list[str]:
         filters = {"label": f"{_STORED}={self.project}"}
-        found = await _in_thread(lambda: self.client.volumes(filters=filters))
+        found = await in_thread(lambda: self.client.volumes(filters=filters))
         return [volume["Name"] for volume in found["Volumes"] or ()]
 
     async def remove_stored(self, name: str) -> None:
-        await _in_thread(lambda: self.client.remove_volume(name))
+        await in_thread(lambda: self.client.remove_volume(name))
 
     def inspect_image(self, image: str) -> dict[str, Any]:
         try:
@@ -84,7 +81,7 @@ class DockerEngine:
             raise ImageMissing(image) from None
 
     async def sweep(self) -> None:
-        await _in_thread(lambda: leftovers.sweep(self.client, self.project))
+        await in_thread(lambda: leftovers.sweep(self.client, self.project))
 
 
 class DockerSandbox:
@@ -99,8 +96,8 @@ class DockerSandbox:
         self._has_scratch = False
         leftovers.in_use.add(self._name)
 
-    async def start(self, role: str) -> "DockerContainer":
-        # A request that the engine already has cannot be taken back, so `remove` waits for it.
+    async def start(self, role: str) -> DockerContainer:
+        # Cancelling would not stop the engine from making the container, so `remove` waits for it.
         self._starts[role] = asyncio.create_task(self._start(role))
         return await asyncio.shield(self._starts[role])
 
@@ -110,18 +107,18 @@ class DockerSandbox:
                 # Removal hangs while a flooded stream is still attached.
                 started.hang_up()
         try:
-            await _in_thread(self._remove_all)
+            await in_thread(self._remove_all)
         except SandboxError as error:
             log.warning("%s stays until the next sweep: %s", self._name, error)
             self._engine.needs_sweep = True
         finally:
             leftovers.in_use.discard(self._name)
 
-    async def _start(self, role: str) -> "DockerContainer":
-        attached = await _in_thread(lambda: self._create_and_start(role))
-        loop = asyncio.get_running_loop()
-        _, streams = await loop.create_unix_connection(AttachedStreams, sock=attached)
-        return DockerContainer(self._engine, f"{self._name}-{role}", streams)
+    async def _start(self, role: str) -> DockerContainer:
+        attached = await in_thread(lambda: self._create_and_start(role))
+        container = DockerContainer(self._client, f"{self._name}-{role}")
+        await asyncio.get_running_loop().create_unix_connection(lambda: container, sock=attached)
+        return container
 
     def _create_and_start(self, role: str) -> socket.socket:
         translate = self._engine.host_paths.translate
@@ -182,48 +179,16 @@ class DockerSandbox:
 
     def _remove_all(self) -> None:
         for role in self._starts:
-            _insist(self._client.remove_container, f"{self._name}-{role}", force=True, v=True)
+            _remove_with_retries(
+                self._client.remove_container, f"{self._name}-{role}", force=True, v=True
+            )
             if self._spec.containers[role].network == "own":
-                _insist(self._client.remove_network, self._name)
+                _remove_with_retries(self._client.remove_network, self._name)
         if self._spec.scratch:
-            _insist(self._client.remove_volume, self._name)
+            _remove_with_retries(self._client.remove_volume, self._name)
 
 
-class DockerContainer:
-    def __init__(self, engine: DockerEngine, name: str, streams: AttachedStreams) -> None:
-        self._client = engine.client
-        self._name = name
-        self._streams = streams
-        self.stdout = streams.stdout
-
-    @property
-    def untrusted_stderr(self) -> bytes:
-        return self._streams.untrusted_stderr
-
-    @property
-    def is_connected(self) -> bool:
-        return not self._streams.transport.is_closing()
-
-    def send(self, data: bytes) -> None:
-        if self.is_connected:
-            self._streams.transport.write(data)
-
-    def hang_up(self) -> None:
-        if self.is_connected:
-            self._streams.transport.abort()
-
-    async def ending(self) -> Ending:
-        await _in_thread(lambda: self._client.wait(self._name, timeout=10))
-        state = (await _in_thread(lambda: self._client.inspect_container(self._name)))["State"]
-        return Ending(state["ExitCode"], state["OOMKilled"])
-
-
-async def _in_thread(work: Callable[[], T]) -> T:
-    with engine_errors():
-        return await asyncio.to_thread(work)
-
-
-def _insist(remove: Callable[..., None], name: str, **options: bool) -> None:
+def _remove_with_retries(remove: Callable[..., None], name: str, **options: bool) -> None:
     """An engine may refuse a removal while the container is exiting by itself."""
     for tries_left in reversed(range(_REMOVAL_TRIES)):
         try:

@@ -1,8 +1,7 @@
 """Gets images onto the engine. Only the owner's commands do this."""
 
-import os
 from collections.abc import Callable, Iterable
-from typing import IO, Any, Final
+from typing import IO, Any
 
 from docker import APIClient
 from docker.errors import ImageNotFound
@@ -12,7 +11,6 @@ from fumehood_sandbox.docker.leftovers import LABEL
 from fumehood_sandbox.engine import SandboxError
 
 Progress = Callable[[str], None]
-_PROXY_VARIABLES: Final = ("http_proxy", "https_proxy", "no_proxy")
 
 
 class Images:
@@ -36,20 +34,20 @@ class Images:
             self._client.import_image_from_file(archive, repository, tag)
 
     def build(
-        self, context: IO[bytes], image: str, base: str, host_network: bool, progress: Progress
+        self,
+        context: IO[bytes],
+        image: str,
+        arguments: dict[str, str],
+        host_network: bool,
+        progress: Progress,
     ) -> None:
-        proxies = {
-            name: value
-            for name in _PROXY_VARIABLES
-            if (value := os.environ.get(name) or os.environ.get(name.upper()))
-        }
         with engine_errors():
             has_bridge = any(net["Driver"] == "bridge" for net in self._client.networks())
             events = self._client.build(
                 fileobj=context,
                 custom_context=True,
                 tag=image,
-                buildargs={"BASE": base, **proxies},
+                buildargs=arguments,
                 labels={LABEL: "image"},
                 network_mode="host" if host_network or not has_bridge else None,
                 forcerm=True,

@@ -1,4 +1,4 @@
-"""Labels that name an owner, so that what a dead process left can be told from what is in use."""
+"""Labels all that Fumehood makes on an engine, and removes things by those labels."""
 
 import os
 import socket
@@ -8,31 +8,36 @@ from typing import Final
 
 import psutil
 from docker import APIClient
-from docker.errors import APIError
+from docker.errors import APIError, NotFound
+
+from fumehood_sandbox.docker.client import engine_errors
+from fumehood_sandbox.process_identity import IdentityFormat
 
 LABEL: Final = "fumehood"
 _OWNER: Final = "fumehood.owner"
 _PLACE: Final = "fumehood.place"
 _SANDBOX: Final = "fumehood.sandbox"
+_IDENTITY: Final = IdentityFormat(":", decimals=1)
 
 in_use: set[str] = set()
 """The names of this process's live sandboxes."""
 
 
 def labels(project: str, sandbox: str) -> dict[str, str]:
-    return {LABEL: project, _OWNER: _identity(os.getpid()), _PLACE: _place(), _SANDBOX: sandbox}
+    return {LABEL: project, _OWNER: _IDENTITY.own(), _PLACE: _pid_namespace(), _SANDBOX: sandbox}
 
 
 def sweep(client: APIClient, project: str | None) -> None:
-    """`project` is given by its broker alone."""
+    """Removes what no running process uses. Only a project's broker may pass `project`."""
 
     def is_left_over(found: Mapping[str, str]) -> bool:
-        if found.get(_PLACE) != _place():
-            # Its process cannot be looked up from here, but a project has only one broker.
+        if found.get(_PLACE) != _pid_namespace():
+            # Its process is in another namespace and cannot be looked up. But a project has only
+            # one broker, so what that broker finds from elsewhere is a dead broker's.
             return found.get(LABEL) == project
-        if found[_OWNER] == _identity(os.getpid()):
+        if found[_OWNER] == _IDENTITY.own():
             return found[_SANDBOX] not in in_use
-        return found[_OWNER] != _identity(int(found[_OWNER].partition(":")[0]))
+        return not _IDENTITY.find(found[_OWNER])
 
     owned = {"label": _OWNER}
     # An API error means that another sweeper was first, or that the next one will do it.
@@ -50,15 +55,28 @@ def sweep(client: APIClient, project: str | None) -> None:
                 client.remove_network(network["Id"])
 
 
-def _identity(pid: int) -> str:
-    """Process ids are used again, so the start is part of it: since boot, as clocks get set."""
-    with suppress(psutil.Error):
-        process = psutil.Process(pid)
-        if process.status() != psutil.STATUS_ZOMBIE:
-            return f"{pid}:{process.create_time() - psutil.boot_time():.1f}"
-    return ""
+def purge_project(client: APIClient, project: str) -> None:
+    ours = {"label": f"{LABEL}={project}"}
+    with engine_errors():
+        for container in client.containers(all=True, filters=ours):
+            with suppress(NotFound):
+                client.remove_container(container["Id"], force=True, v=True)
+        for volume in client.volumes(filters=ours)["Volumes"] or ():
+            with suppress(NotFound):
+                client.remove_volume(volume["Name"])
 
 
-def _place() -> str:
-    """Where process ids have their meaning."""
+def purge_images(client: APIClient, base: str) -> None:
+    """An image that the owner built on one of ours has our label, but not our name."""
+    with engine_errors():
+        for image in client.images(filters={"label": f"{LABEL}=image"}):
+            for tag in image["RepoTags"] or ():
+                if tag.removeprefix("localhost/").startswith("fumehood-"):
+                    client.remove_image(tag)
+        with suppress(NotFound):
+            client.remove_image(base)
+
+
+def _pid_namespace() -> str:
+    """The PID namespace, or the machine, in which this process's id is valid."""
     return os.readlink("/proc/self/ns/pid") if psutil.LINUX else socket.gethostname()

@@ -2,25 +2,24 @@
 
 import asyncio
 import logging
-import os
 import secrets
 import time
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from typing import Final
-
-import psutil
 
 from fumehood_sandbox.engine import CannotEnforce, Capacity, Container, SandboxError
 from fumehood_sandbox.kubernetes import canary
 from fumehood_sandbox.kubernetes.client import Json, Pods
 from fumehood_sandbox.kubernetes.manifest import BUILDER, pod_spec
 from fumehood_sandbox.kubernetes.pod import Pod
+from fumehood_sandbox.process_identity import IdentityFormat
 from fumehood_sandbox.spec import MIB, NOBODY, Cluster, SandboxSpec, User
 
 log = logging.getLogger(__name__)
 _OWNER: Final = "fumehood.owner"
 _PROCESS: Final = "fumehood.process"
 _NETWORK: Final = "fumehood.network"
+_IDENTITY: Final = IdentityFormat("-", decimals=1)
 _CANARY_KEPT_SECONDS: Final = 300
 
 
@@ -55,7 +54,7 @@ class KubernetesEngine:
         return KubernetesSandbox(self, spec, self._launch(spec, "none"))
 
     async def sweep(self) -> None:
-        """The cluster collects a deleted pod's pods, but not those of a restarted container."""
+        """The cluster removes sandboxes when the broker's pod goes, but not when it restarts."""
         async with aclosing(Pods(self._namespace)) as pods:
             self._own_pod = self._own_pod or await pods.until(
                 self._own_name, lambda pod: pod["status"].get("podIP")
@@ -75,7 +74,7 @@ class KubernetesEngine:
             self._in_use.discard(pod.name)
 
     async def require_enforcement(self, node: str, processes: int) -> None:
-        """A pass is kept for a while and a refusal is not, so a mended cluster works at once."""
+        """Runs the canary. Only a pass is cached, so a repaired cluster works at once."""
         expires, examining = self._canaries.get(node, (0, None))
         if not examining or (examining.done() and time.monotonic() > expires):
             examining = asyncio.create_task(self._examine(node))
@@ -89,9 +88,9 @@ class KubernetesEngine:
     def _is_left_over(self, metadata: Json) -> bool:
         # The owner's commands start pods too, from the broker's container.
         process: str = metadata["labels"][_PROCESS]
-        if process == _identity(os.getpid()):
+        if process == _IDENTITY.own():
             return metadata["name"] not in self._in_use
-        return process != _identity(int(process.partition("-")[0]))
+        return not _IDENTITY.find(process)
 
     async def _examine(self, node: str) -> int:
         launched: list[Pod] = []
@@ -118,7 +117,7 @@ class KubernetesEngine:
             "labels": {
                 "fumehood": self._project,
                 _OWNER: owner["uid"],
-                _PROCESS: _identity(os.getpid()),
+                _PROCESS: _IDENTITY.own(),
                 _NETWORK: network,
             },
             "ownerReferences": [{"apiVersion": "v1", "kind": "Pod", **owner}],
@@ -133,7 +132,7 @@ class KubernetesSandbox:
     def __init__(self, engine: KubernetesEngine, spec: SandboxSpec, pod: Pod) -> None:
         self._engine = engine
         self._pod = pod
-        # A cluster has one limit for a whole pod. Our own guests start no process, so any will do.
+        # The process limit covers the whole pod. Guests start no process, so any limit suits them.
         builder = spec.containers.get(BUILDER)
         self._processes = builder.limits.processes if builder else canary.MOST_PROCESSES
 
@@ -144,10 +143,3 @@ class KubernetesSandbox:
 
     async def remove(self) -> None:
         await self._engine.remove(self._pod)
-
-
-def _identity(pid: int) -> str:
-    """A restarted container uses the same process ids again, so the start is part of it."""
-    with suppress(psutil.Error):
-        return f"{pid}-{psutil.Process(pid).create_time() - psutil.boot_time():.1f}"
-    return ""

@@ -11,7 +11,7 @@ from fumehood.owner.cli._shared import with_project
 from fumehood.owner.setup.images import LOCAL_BASE
 from fumehood.owner.terminal import say
 from fumehood_sandbox.docker.client import connect, find_socket
-from fumehood_sandbox.docker.purge import purge_images, purge_project
+from fumehood_sandbox.docker.leftovers import purge_images, purge_project
 from fumehood_sandbox.engine import SandboxError
 
 

@@ -13,6 +13,7 @@ from typing import Final
 
 from fumehood.core.bundle import image_files, image_tag
 from fumehood.core.project import OwnerError
+from fumehood.owner.setup.network import ADVICE, proxy_variables
 from fumehood_sandbox.docker.images import Images, Progress
 from fumehood_sandbox.engine import SandboxError
 
@@ -35,10 +36,12 @@ class ImageSetup:
     def get(self, name: str, progress: Progress) -> None:
         try:
             if files := image_files(name):
-                base = self._base(progress)
+                arguments = {"BASE": self._base(progress), **_lower_case_proxies()}
                 contents = {file: path.read_bytes() for file, path in files.items()}
                 context = _context(contents | {"ca-bundle.pem": self._certificates})
-                self._images.build(context, image_tag(name), base, self._host_network, progress)
+                self._images.build(
+                    context, image_tag(name), arguments, self._host_network, progress
+                )
             elif name.startswith("fumehood-") and "/" not in name:
                 # A registry's image of that name would be a stranger's.
                 raise OwnerError(
@@ -47,8 +50,7 @@ class ImageSetup:
             else:
                 self._images.pull(name, progress)
         except SandboxError as error:
-            advice = "Behind a proxy, or without a bridge, see --ca-bundle and --host-network."
-            raise OwnerError(f"The image {name} could not be made:\n{error}\n{advice}") from error
+            raise OwnerError(f"The image {name} could not be made:\n{error}\n{ADVICE}") from error
 
     def _base(self, progress: Progress) -> str:
         for base in (PUBLIC_BASE, LOCAL_BASE):
@@ -87,6 +89,11 @@ class ImageSetup:
             archive = f"{scratch}/base.tar"
             _run("mmdebstrap", "--variant=apt", system["VERSION_CODENAME"], archive, str(sources))
             self._images.import_root(archive, LOCAL_BASE)
+
+
+def _lower_case_proxies() -> dict[str, str]:
+    """apt reads only lower-case names. They sort last, so they win where both are set."""
+    return {name.lower(): value for name, value in sorted(proxy_variables().items()) if value}
 
 
 def _context(files: dict[str, bytes]) -> io.BytesIO:

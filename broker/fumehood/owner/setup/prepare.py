@@ -3,11 +3,9 @@
 import asyncio
 import hashlib
 import json
-import os
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from typing import Final, NamedTuple
 
 from fumehood.core.bundle import GUEST_IMAGE, image_tag
@@ -17,20 +15,11 @@ from fumehood.core.containers.guests import Containers, open_containers
 from fumehood.core.engine_record import record_engine
 from fumehood.core.policy.grants import Grants
 from fumehood.core.project import OwnerError, Project, replace_file
+from fumehood.owner.setup.network import ADVICE, with_network
 from fumehood_common.refusal import Refusal
 from fumehood_sandbox.engine import SandboxError
-from fumehood_sandbox.spec import MIB, Bind, ContainerSpec, Limits, Stored, User
+from fumehood_sandbox.spec import MIB, ContainerSpec, Limits, Stored, User
 
-_CA_FILE: Final = "/etc/fumehood-ca.pem"
-_CA_VARIABLES: Final = (
-    "SSL_CERT_FILE",
-    "CURL_CA_BUNDLE",
-    "GIT_SSL_CAINFO",
-    "NODE_EXTRA_CA_CERTS",
-    "PIP_CERT",
-    "REQUESTS_CA_BUNDLE",
-)
-_PROXY_VARIABLES: Final = ("http_proxy", "https_proxy", "no_proxy")
 _KEEP_SCRIPT: Final = """
 number=0
 for kept; do
@@ -115,7 +104,7 @@ async def _prepare(
         as_build,
         grants.prepare_inputs[name],
         None,  # A runtime such as gVisor is set up without a network.
-        adjust_builder=lambda spec: _with_network(spec, network),
+        adjust_builder=lambda spec: with_network(spec, network.host_network, network.ca_bundle),
         more_containers=lambda user: {"keeper": _keeper(user, volumes)},
     )
     sandbox = await staged_sandbox(containers, plan, [], 0)
@@ -146,8 +135,7 @@ async def _run(sandbox: BuildSandbox, progress: Callable[[str], None]) -> None:
     while not (await asyncio.wait([running], timeout=0.5))[0]:
         progress((await sandbox.log_so_far(500)).strip().rpartition("\n")[2])
     if (outcome := running.result()).status != "succeeded":
-        advice = "Behind a proxy, or without a bridge, see --ca-bundle and --host-network."
-        why = outcome.reason or f"It exited with {outcome.exit_code}. {advice}"
+        why = outcome.reason or f"It exited with {outcome.exit_code}. {ADVICE}"
         raise OwnerError(f"The `prepare` step failed. {why}\n{await sandbox.log_so_far(3000)}")
     sandbox.builder.container.hang_up()
     await sandbox.builder.container.ending()
@@ -159,20 +147,8 @@ async def _run(sandbox: BuildSandbox, progress: Callable[[str], None]) -> None:
         raise OwnerError(f"The `prepare` step did not make what `keep` names:\n{words}")
 
 
-def _with_network(spec: ContainerSpec, network: Network) -> ContainerSpec:
-    env = {name: value for name, value in os.environ.items() if name.lower() in _PROXY_VARIABLES}
-    if network.ca_bundle:
-        env |= dict.fromkeys(_CA_VARIABLES, _CA_FILE)
-    return replace(
-        spec,
-        network="host" if network.host_network else "own",
-        env=env | dict(spec.env),
-        binds=(Bind(network.ca_bundle, _CA_FILE),) if network.ca_bundle else (),
-    )
-
-
 def _keeper(user: User, volumes: dict[str, str]) -> ContainerSpec:
-    """It sees nothing of the host, so no link that the step left can mislead it."""
+    """Copies what `keep` names into volumes. It mounts no host path for a link to lead to."""
     return ContainerSpec(
         image=image_tag(GUEST_IMAGE),
         command=("sh", "-c", _KEEP_SCRIPT, "keep", *volumes),

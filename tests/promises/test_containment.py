@@ -5,6 +5,7 @@ import json
 import secrets
 import socket
 import subprocess
+from functools import cache
 
 import pytest
 
@@ -48,7 +49,10 @@ print(json.dumps({
 EAT = "python3 -c 'x = b\"x\" * 200 * 2**20'"
 FORK = "for n in $(seq 110); do sleep 2 & done; wait"
 FILL = "head -c 20000000 /dev/zero > big"
-TINY_FILES = "mkdir out; cd out; for n in $(seq 1000000); do : > $n; done"
+TINY_FILES = """
+    trap 'echo $n $(stat -f -c "%a %S" .)' EXIT
+    mkdir out; cd out; for n in $(seq 1000000); do : > $n; done
+"""
 ODD_OUTPUT = """
     mkdir -p out/real; echo fine > out/real/page.txt; mkfifo out/pipe
     ln -s /site/in/.env out/secret.txt; ln -s /site/in out/directory; ln -s real/page.txt out/inner
@@ -105,8 +109,14 @@ def site(make_shared_site, listener):
 
 
 @pytest.fixture(scope="module")
-def inside(site):
-    return json.loads(site.build("look")["logTail"])
+def run_once(site):
+    """A build's result. Each build runs only once, for the first test that asks for it."""
+    return cache(site.build)
+
+
+@pytest.fixture(scope="module")
+def inside(run_once):
+    return json.loads(run_once("look")["logTail"])
 
 
 @pytest.fixture(scope="module")
@@ -176,9 +186,9 @@ def test_the_reader_mounts_only_the_allowed_paths_and_cannot_write_them(site):
 
 
 @pytest.mark.parametrize("name", MISBEHAVING)
-def test_a_misbehaving_build_ends_with_its_status(site, name):
+def test_a_misbehaving_build_ends_with_its_status(run_once, name):
     _, _, status, reason = MISBEHAVING[name]
-    run = site.build(name)
+    run = run_once(name)
     assert (run["error"], run["status"]) == ("BUILD_FAILED", status)
     assert reason in run["reason"]
     assert len(json.dumps(run)) < 20_000
@@ -189,23 +199,29 @@ def test_the_same_build_passes_under_a_wider_limit(site, name):
     assert site.build(f"{name}-control")["status"] == "succeeded"
 
 
-def test_a_million_tiny_files_fill_the_disk(site):
-    run = site.build("tiny-files")
+def test_a_million_tiny_files_fill_the_disk(run_once):
+    run = run_once("tiny-files")
     assert run["status"] == "failed"
     assert "too many files" in run["reason"]
+    # Any full disk gets that reason. Here the files ran out, one for each 2 KiB, and not the bytes.
+    *_, complaint, figures = run["logTail"].splitlines()
+    files, free_blocks, block_bytes = map(int, figures.split())
+    assert "No space left on device" in complaint
+    assert 16_000 < files < 20_000
+    assert free_blocks * block_bytes > 31 * MIB
 
 
-def test_only_regular_files_are_collected(site):
-    run = site.build("odd")
+def test_only_regular_files_are_collected(site, run_once):
+    run = run_once("odd")
     assert (run["status"], run["fileCount"]) == ("succeeded", 1)
     assert [e["path"] for e in site.ok("read_preview", id=run["id"], path="")["entries"]] == [
         "real"
     ]
-    assert site.build("root-swap")["fileCount"] == 0
+    assert run_once("root-swap")["fileCount"] == 0
 
 
-def test_links_swapped_in_during_collection_are_not_followed(site):
-    run = site.build("swap")
+def test_links_swapped_in_during_collection_are_not_followed(site, run_once):
+    run = run_once("swap")
     found = {
         site.call("read_preview", id=run["id"], path=f"{n}/.env").get("content")
         for n in range(1, 201)
@@ -213,13 +229,26 @@ def test_links_swapped_in_during_collection_are_not_followed(site):
     assert found - {None} == {"fine\n"}
 
 
-def test_after_all_that_the_next_build_is_unharmed_and_no_secret_was_kept(site):
+@pytest.mark.timeout(600)  # Alone, it runs every build above.
+def test_after_all_that_the_next_build_is_unharmed_and_no_secret_was_kept(site, run_once):
+    for name in (*MISBEHAVING, "tiny-files"):
+        assert run_once(name)["error"] == "BUILD_FAILED"
+    for name in ("look", "odd", "root-swap", "swap"):  # These go looking for the secret.
+        assert run_once(name)["status"] in ("succeeded", "failed")
     assert site.build("preview")["status"] == "succeeded"
+    assert json.loads(site.build("look")["logTail"])["disk"] >= 64 * MIB
     wait_until(lambda: len(site.containers()) <= 5)
     site.close()
     assert site.leftovers() == []
-    for file in site.project.directory.rglob("*"):
-        assert file.is_dir() or SECRET.encode() not in file.read_bytes(), file
+
+    def files_with(text):
+        files = (file for file in site.project.directory.rglob("*") if not file.is_dir())
+        return [file for file in files if text.encode() in file.read_bytes()]
+
+    assert files_with(SECRET) == []
+    # The control: the same search finds what those builds printed, and what they left as output.
+    assert files_with("by the policy")
+    assert files_with("fine\n")
 
 
 def test_an_images_own_entry_point_user_and_volume_do_not_apply(make_site):

@@ -1,4 +1,4 @@
-"""What can be held without a cluster. The rest is in live_kubernetes.py."""
+"""What can be tested without a cluster. The rest is in tests/live/kubernetes."""
 
 import subprocess
 import sys

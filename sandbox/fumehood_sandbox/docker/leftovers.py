@@ -67,7 +67,7 @@ def purge_project(client: APIClient, project: str) -> None:
 
 
 def purge_images(client: APIClient, base: str) -> None:
-    """An image that the owner built on one of ours has our label, but not our name."""
+    """Checks the name too, since an image that the owner built on ours inherits our label."""
     with engine_errors():
         for image in client.images(filters={"label": f"{LABEL}=image"}):
             for tag in image["RepoTags"] or ():

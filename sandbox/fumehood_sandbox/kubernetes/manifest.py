@@ -92,7 +92,7 @@ def _container(role: str, sandbox: SandboxSpec, cluster: Cluster) -> dict[str, A
 
 def _image(spec: ContainerSpec, cluster: Cluster) -> dict[str, str]:
     is_ours = spec.image.startswith("fumehood-") and "/" not in spec.image
-    if is_ours and not cluster.registry:  # A public image of that name would be a stranger's.
+    if is_ours and not cluster.registry:  # Anyone could publish an image under that name.
         return {"image": spec.image, "imagePullPolicy": "Never"}
     image = f"{cluster.registry}/{spec.image}" if is_ours else spec.image
     return {"image": image, "imagePullPolicy": "IfNotPresent"}

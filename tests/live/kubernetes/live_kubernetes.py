@@ -103,8 +103,8 @@ def start_long_build(agent):
     eventually(lambda: not process("sleep", "601"))
     run = agent.ok("trigger_build_preview", build="long", waitSeconds=0)["id"]
     eventually(lambda: process("sleep", "601"))
-    pairs = sorted(sandboxes("builder").values(), key=lambda p: p["metadata"]["creationTimestamp"])
-    return run, [p["metadata"]["name"] for p in pairs if "sleep 601" in json.dumps(p["spec"])][-1]
+    found = sorted(sandboxes("builder").values(), key=lambda p: p["metadata"]["creationTimestamp"])
+    return run, [p["metadata"]["name"] for p in found if "sleep 601" in json.dumps(p["spec"])][-1]
 
 
 def evict(name):
@@ -134,7 +134,7 @@ class TestContract(every_tool.Contract):
 
 
 def test_a_build_that_may_have_fewer_processes_than_a_pod_is_refused(agent):
-    # One of the pod's 512 holds its namespaces.
+    # The pod's pause process takes one of the 512.
     assert "511 processes, and the policy only 64" in refusal(agent.build("few"))
     assert agent.build("quick")["logTail"] == "ran\n"
 
@@ -294,7 +294,7 @@ def test_a_broker_that_is_killed_and_restarted_leaves_no_pod(site, agent):
 
 def test_a_broker_whose_pod_is_lost_leaves_no_pod(site, agent):
     start_long_build(agent)
-    broker_process().suspend()  # So it is the cluster that cleans up.
+    broker_process().suspend()  # The broker cannot clean up now, so the cluster has to.
     lost = site.pod["metadata"]["name"]
     kubectl("scale", "deployment/fumehood", "--replicas=0")
     kubectl("delete", "pod", lost, "--grace-period=1", "--ignore-not-found")
@@ -314,10 +314,8 @@ def test_a_deadline_costs_only_a_restart(site):
         agent.ok("list_files")
         eventually(lambda: expired() >= {"reader", "builder"})
         # The waiting builder was let go in time, so no build could begin just before the deadline.
-        for pair in sandboxes("builder").values():
-            states = {
-                found["name"]: found["state"] for found in pair["status"]["containerStatuses"]
-            }
+        for pod in sandboxes("builder").values():
+            states = {found["name"]: found["state"] for found in pod["status"]["containerStatuses"]}
             assert states["builder"]["terminated"]["exitCode"] != 137
         assert agent.ok("list_files")["entries"]
         assert agent.build("preview")["status"] == "succeeded"

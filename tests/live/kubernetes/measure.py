@@ -38,7 +38,7 @@ def build(agent, name):
     assert result["status"] == "succeeded", result
 
 
-def let_the_next_pair_start():
+def let_the_next_sandbox_start():
     time.sleep(3)
     eventually(lambda: all(pod["status"]["phase"] == "Running" for pod in sandboxes().values()))
     time.sleep(3)
@@ -52,10 +52,10 @@ def measure(agents):
             f"Build `{name}`, pod waiting",
             lambda name=name: build(first, name),
             7,
-            let_the_next_pair_start,
+            let_the_next_sandbox_start,
         )
     report("Build `preview`, one after another", lambda: build(first, "preview"), 7)
-    let_the_next_pair_start()
+    let_the_next_sandbox_start()
     report("read_file", lambda: first.ok("read_file", **READ), 300)
     reads = per_second(agents, lambda agent: agent.ok("read_file", **READ), 200)
     print(f"{CALLERS} callers: {reads:.0f} reads a second")

@@ -43,7 +43,7 @@ class ImageSetup:
                     context, image_tag(name), arguments, self._host_network, progress
                 )
             elif name.startswith("fumehood-") and "/" not in name:
-                # A registry's image of that name would be a stranger's.
+                # Never pulled, since anyone could publish an image under that name.
                 raise OwnerError(
                     f"{name} is not one of Fumehood's images, and is not on the engine."
                 )

@@ -11,7 +11,7 @@ from fumehood_guest.serve import SITE, serve
 def start(settings: reader.StartReader) -> list[Route]:
     site = Site(Tree.from_json(SITE, settings.view))
     files = Files(site)
-    posts = Posts(site, settings.locales, settings.draft_flag)
+    posts = Posts(site, settings.locales, settings.draft_flag, settings.takes_new_tags)
     return [
         reader.SetDrafts.handled_by(site.set_drafts),
         reader.ReadFile.handled_by(files.read),

@@ -106,3 +106,9 @@ def test_guessed_bytes_are_not_written_back(site):
     refused = edit(site, "stray", post(body="Tea"))
     assert refused["error"] == "FILE_READ_FAILED"
     assert "not valid UTF-8 (byte 0x92 on line 7)" in refused["message"]
+
+
+@pytest.mark.parametrize(("generator", "state"), [("hugo", "written"), ("eleventy", "waiting")])
+def test_a_new_tag_waits_unless_the_generator_is_known_to_hide_it(site, generator, state):
+    site.set_policy(POLICY + f'[builds.a]\nimage = "fumehood-guest"\ncommand = ["bin/{generator}"]')
+    assert site.save(f"tag-{generator}", post(tags="[new, tags]"))["state"] == state

@@ -22,6 +22,7 @@ class StartReader(Request[Done]):
     view: Mapping[str, Any]
     locales: dict[str, str]
     draft_flag: dict[str, str | bool]
+    takes_new_tags: bool = False
 
 
 class SetDrafts(Request[Done]):

@@ -127,11 +127,11 @@ def _field_fault(
     if name in DATE_FIELDS or (is_universal and use.kind == "a date"):
         is_plain = _is_plain_date(field, text, flag)
         return None if is_plain else "must be a date like 2026-03-15 or 2026-03-15T09:30:00+01:00"
-    # Eleventy makes pages for the tags of hidden drafts too. Pelican does not, and only its own
-    # header format proves which generator this is.
-    if name in TAXONOMY_FIELDS and format != "Pelican":
-        is_known = usage.has_values(use)
-        return None if is_known else "has a value that no published post has, spelled exactly so"
+    if name in TAXONOMY_FIELDS and usage.has_values(use):
+        return None
+    # Eleventy makes pages for the tags of hidden drafts too. Only Pelican reads its own format.
+    if name in TAXONOMY_FIELDS and not (usage.takes_new_tags or format == "Pelican"):
+        return "has a value that no published post has, spelled exactly so"
     if name in TEXT_FIELDS or name in LIST_FIELDS:
         return _text_fault(field, use.kind)
     if not (is_universal or name in _REFERENCE_FIELDS):
@@ -157,10 +157,11 @@ def _is_plain_date(field: Field, text: str, flag: Flag) -> bool:
 
 
 def _text_fault(field: Field, kind: str) -> str | None:
-    if kind != "text":
+    if kind != "text" and not (kind == "a list" and field.name.lower() in LIST_FIELDS):
         return "must be text; put it in quotes"
     # A generator may name a file after a tag, a category or an author.
     limit = MAX_LABEL if field.name.lower() in TAXONOMY_FIELDS else MAX_TEXT
-    if len(field.value) > limit or not re.search(r"[^\W_]", str(field.value)):
-        return f"must hold words, of at most {limit} characters"
+    for item in field.value if isinstance(field.value, list) else [field.value]:
+        if not (isinstance(item, str) and len(item) <= limit and re.search(r"[^\W_]", item)):
+            return f"must hold words, of at most {limit} characters"
     return None

@@ -38,8 +38,13 @@ MAX_OBSTACLES = 10
 
 class Posts:
     def __init__(
-        self, site: Site, locales: dict[str, str], draft_flag: dict[str, str | bool]
+        self,
+        site: Site,
+        locales: dict[str, str],
+        draft_flag: dict[str, str | bool],
+        takes_new_tags: bool = False,
     ) -> None:
+        self._takes_new_tags = takes_new_tags
         self._site = site
         self._locales = locales
         self._flag = draft_flag
@@ -161,7 +166,8 @@ class Posts:
     def _usage(self) -> Usage:
         """Of published posts only: a draft may never have been built, or be an agent's own."""
         published = (post for post in self._catalog.stored.values() if not post.draft)
-        return Usage((post.format, post.uses) for post in published if post.format)
+        headers = ((post.format, post.uses) for post in published if post.format)
+        return Usage(headers, self._takes_new_tags)
 
     def _obstacles(
         self, text: str, header: Header, draft: Post, own: set[str], usage: Usage

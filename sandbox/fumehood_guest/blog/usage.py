@@ -69,8 +69,11 @@ def _kind(field: Field, text: str) -> Kind:
 
 
 class Usage:
-    def __init__(self, headers: Iterable[tuple[str, tuple[Use, ...]]]) -> None:
+    def __init__(
+        self, headers: Iterable[tuple[str, tuple[Use, ...]]], takes_new_tags: bool = False
+    ) -> None:
         """`headers` has each post's format and fields."""
+        self.takes_new_tags = takes_new_tags
         self.formats: Counter[str] = Counter()
         self.uses: dict[str, set[Use]] = {}
         """By lower-case name."""

@@ -10,6 +10,7 @@ from html.parser import HTMLParser
 from typing import NamedTuple
 
 from fumehood.core.bundle import image_tag
+from fumehood.core.policy.model import Policy
 from fumehood_common.messages.reader import CheckDraft
 from fumehood_common.refusal import Refusal
 from fumehood_common.rules import PathRules
@@ -68,7 +69,8 @@ class FuzzSite:
         shutil.copytree(site.root, self._root)
         self._tree = Tree.below(str(self._root), PathRules({"": "fuzz"}, []))
         flag = policy["posts"]["draft_flag"]
-        self._posts = _PostsWithoutSearch(Site(self._tree), self._locales, flag)
+        takes_new_tags = Policy.model_validate(policy).takes_new_tags
+        self._posts = _PostsWithoutSearch(Site(self._tree), self._locales, flag, takes_new_tags)
         self.baseline = self.build({})
         assert self.baseline.exit_code == 0, self.baseline.log
 

@@ -95,4 +95,5 @@ def _start(grants: Grants) -> reader.StartReader:
         view=grants.reads.settings,
         locales=section.locales if section else {},
         draft_flag=section.draft_flag if section else {},
+        takes_new_tags=grants.policy.takes_new_tags,
     )

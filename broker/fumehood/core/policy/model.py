@@ -224,6 +224,12 @@ class Policy(Section):
             return next(iter(self.builds))
         return "preview" if "preview" in self.builds else None
 
+    @property
+    def takes_new_tags(self) -> bool:
+        """Whether a build runs a generator that is known to collect no tag of a hidden draft."""
+        words = {word for build in self.builds.values() for word in build.command}
+        return not {"hugo", "jekyll", "pelican"}.isdisjoint(map(posixpath.basename, words))
+
     def has(self, key: str) -> bool:
         value: object = self
         for name in key.split("."):

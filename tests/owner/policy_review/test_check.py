@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from fumehood.owner.cli import fumehood
+from fumehood.owner.doctor.installation import review_policy
 from fumehood.owner.policy_review import secrets
-from fumehood.owner.policy_review.check import findings
 from harness import REPOSITORY, shell_build
 
 READ = '[files]\nread = ["posts"]\n'
@@ -98,7 +98,7 @@ def test_a_scan_that_cannot_run_fails_the_check(site, no_engine):
     site.set_policy(READ, approve=False)
     found = check(site)
     assert not found["ok"] and "no container engine" in found["leftOut"][0]
-    assert [finding.code for finding in findings(site.project)] == ["left-out"]
+    assert [warning.detail for warning in review_policy(site.project)] == found["leftOut"][:1]
     assert not site.project.engine_record.exists()
 
 

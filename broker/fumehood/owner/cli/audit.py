@@ -29,9 +29,8 @@ def _moment(_context: object, _option: object, text: str | None) -> str | None:
             moment = datetime.fromisoformat(text)
         moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
     except (ValueError, OverflowError):
-        raise click.BadParameter(
-            "write 2026-03-15, 2026-03-15T09:30+03:00, 30m, 2h or 7d"
-        ) from None
+        advice = "write 2026-03-15, 2026-03-15T09:30+03:00, 30m, 2h or 7d"
+        raise click.BadParameter(advice) from None
     return time_text(moment)
 
 

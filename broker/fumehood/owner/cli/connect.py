@@ -61,9 +61,8 @@ def command(
         try:
             _advise(f"\n{'Added to' if file.add(name, entry) else 'Already in'} {file.path}.")
         except (ValueError, OSError) as error:
-            raise OwnerError(
-                f"{file.path} is left as it was: {error}. Paste the configuration above into it."
-            ) from error
+            why = f"{file.path} is left as it was: {error}."
+            raise OwnerError(f"{why} Paste the configuration above into it.") from error
     _advise(host.next_step)
     if url:
         _advise_on_token(host, url)

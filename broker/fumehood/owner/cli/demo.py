@@ -4,7 +4,6 @@ from fumehood.core.bundle import GUEST_IMAGE
 from fumehood.owner.cli._images import get_images
 from fumehood.owner.cli._shared import with_host_network
 from fumehood.owner.doctor.demo import run_demo
-from fumehood.owner.terminal import safe
 
 
 @click.command("demo")
@@ -15,11 +14,4 @@ def command(host_network: bool) -> None:
     It runs on a temporary copy, and leaves nothing behind but the images.
     """
     get_images((GUEST_IMAGE, "fumehood-hugo"), host_network)
-    run_demo(_show)
-
-
-def _show(action: str, outcome: str, detail: str) -> None:
-    click.secho(safe(action), bold=True)
-    click.echo(
-        f"  {click.style(outcome, fg='green' if outcome == 'ok' else 'yellow')}  {safe(detail)}"
-    )
+    run_demo()

@@ -37,10 +37,8 @@ def list_drafts(project: Project, as_json: bool, with_closed: bool) -> None:
     elif not rows:
         say("No draft is waiting.")
     else:
-        print_table(
-            ("NAME", "REVISION", "STATE", "BUILT", "CODE", "TITLE"),
-            (_row(draft, built.get(draft.name, "not yet")) for draft in drafts),
-        )
+        table = (_row(draft, built.get(draft.name, "not yet")) for draft in drafts)
+        print_table(("NAME", "REVISION", "STATE", "BUILT", "CODE", "TITLE"), table)
 
 
 @command.command()
@@ -73,10 +71,8 @@ def show(
     with _owner(project) as owner:
         draft = owner.find(name, revision)
         if as_json:
-            print_json(
-                _facts(draft)
-                | {"content": owner.store.content(draft), "keptOut": owner.build_gaps()}
-            )
+            more = {"content": owner.store.content(draft), "keptOut": owner.build_gaps()}
+            print_json(_facts(draft) | more)
             owner.store.mark_shown(draft)
         elif diff or against or (draft.is_edit and draft.is_open and not whole):
             _show(owner, draft, owner.earlier(draft, against))
@@ -97,7 +93,9 @@ def accept(project: Project, name: str, revision: int | None, yes: bool, allow_c
     needs --yes or --revision. If you saw an earlier revision, --yes is not enough.
     """
     with _owner(project) as owner:
-        draft = owner.to_accept(name, revision)
+        draft = owner.find(name, revision)
+        if not draft.is_open and revision is None:
+            raise OwnerError(f"{name} was {draft.state}. To write it anyway, give its --revision.")
         can_ask = sys.stdin.isatty() and sys.stdout.isatty()
         asks_about_text = can_ask and not yes and not draft.is_seen
         if asks_about_text:

@@ -11,7 +11,7 @@ from fumehood.owner.init.generator import generators
 from fumehood.owner.init.policy_text import policy_text
 from fumehood.owner.init.proposal import propose, recognise
 from fumehood.owner.init.repository import Repository
-from fumehood.owner.init.summary import summary
+from fumehood.owner.init.summary import print_summary
 from fumehood.owner.terminal import safe, say
 
 
@@ -34,11 +34,11 @@ def command(directory: str, policy: str | None, chosen: str | None) -> None:
     project, site, known = Project.of(file), Repository(Path(directory)), generators()
     if chosen and chosen not in known:
         raise click.BadParameter(f"use one of {', '.join(known)}", param_hint="--generator")
-    found = [known[chosen]] if chosen else recognise(site, known.values())
+    found = [chosen] if chosen else recognise(site, known)
     if len(found) > 1:
-        names = " or ".join(name for name in known if known[name] in found)
+        names = " or ".join(found)
         raise OwnerError(f"This looks like several kinds of site. Give --generator {names}.")
-    proposal = propose(site, found[0] if found else None)
+    proposal = propose(site, known[found[0]] if found else None)
     source = policy_text(proposal, os.path.relpath(site.root, project.policy_file.parent)).encode()
     grants = approval.load(project, source)
     with open(project.policy_file, "xb") as written:
@@ -49,7 +49,7 @@ def command(directory: str, policy: str | None, chosen: str | None) -> None:
 
     what = f"the {proposal.generator} site" if proposal.generator else "the files"
     say(safe(f"Wrote and approved {file} for {what} in {site.root}."), "green")
-    say("\n".join(summary(site, grants, proposal.notes)))
+    print_summary(site, grants, proposal.notes)
     option = f" --policy {shlex.quote(str(file))}" * (file != Path("policy.toml"))
     steps = ["setup", "policy check", "connect claude-code --write"]
     if not proposal.generator:

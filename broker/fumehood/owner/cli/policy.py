@@ -45,26 +45,20 @@ def check_policy(project: Project, as_json: bool, as_sarif: bool) -> None:
     fumehood policy check --sarif > policy.sarif
     """
     checked = check(project)
-    count = len(checked.reach.files)
+    passes, count = checked.passes, len(checked.reach.files)
     if as_sarif:
         print_json(sarif(checked, project.policy_file))
     elif as_json:
         findings = [finding._asdict() | {"id": finding.id} for finding in checked.findings]
-        print_json(
-            {
-                "ok": checked.passes,
-                "findings": findings,
-                "files": count,
-                "leftOut": checked.left_out,
-            }
-        )
+        result = {"ok": passes, "findings": findings, "files": count, "leftOut": checked.left_out}
+        print_json(result)
     else:
         _print_checked(checked)
-        if checked.passes:
+        if passes:
             say(f"The policy passes. Files within the agent's reach: {count:,}.", "green")
         elif checked.left_out:
             say("The check does not pass, since a part of it could not run.", "red")
-    sys.exit(int(not checked.passes))
+    sys.exit(int(not passes))
 
 
 @command.command()
@@ -126,11 +120,11 @@ def diff_policies(
         project = Project.of(max((new, old), key=lambda name: Path(name).name == "policy.toml"))
     left_out, file = [], os.path.abspath(os.path.expanduser(file or "policy.toml"))
     approval.PolicyInForce(project, search=True).get_or_none()  # It notes the rules in force.
-    after = _version(project, new, file)
+    after = versions.version(project, new, file)
     try:
         is_approved = old == versions.APPROVED
         approved = versions.approved_version(project, after.grants) if is_approved else None
-        before = approved or _version(project, old, file)
+        before = approved or versions.version(project, old, file)
     except InvalidPolicy as invalid:
         before = versions.nothing(project)
         left_out.append(f"The old policy grants nothing, being invalid: {invalid.mistakes[0]}.")
@@ -138,21 +132,18 @@ def diff_policies(
     if approved and not after.revision:
         found.files.extend(_changed_since_setup(project, after.grants))
     found.left_out.extend(left_out)
+    verdict = found.verdict
     if as_json:
-        print_json(
-            {
-                "verdict": found.verdict,
-                "changes": [change._asdict() for change in found.changes],
-                "files": [files._asdict() for files in found.files],
-                "leftOut": found.left_out,
-            }
-        )
+        changes = [change._asdict() for change in found.changes]
+        files = [row._asdict() for row in found.files]
+        result = {"verdict": verdict, "changes": changes, "files": files, "leftOut": found.left_out}
+        print_json(result)
     elif as_markdown:
         say(markdown(found))
     else:
-        say(headline(found), _COLORS.get(found.verdict))
+        say(headline(found), _COLORS.get(verdict))
         _print_changes(found)
-    sys.exit(int(found.verdict == "wider"))
+    sys.exit(int(verdict == "wider"))
 
 
 @command.command("replay")
@@ -167,7 +158,7 @@ def replay_calls(project: Project, as_json: bool, proposed: str | None) -> None:
     \b
     fumehood policy replay stricter.toml
     """
-    found = replay(_version(project, proposed).grants, _records(project, {}))
+    found = replay(versions.version(project, proposed).grants, _records(project, {}))
     if as_json:
         print_json(found)
         return
@@ -233,7 +224,7 @@ def approve(project: Project, yes: bool, pin: str | None) -> None:
     if pin is not None:
         say(f"Pinned: {approval.pin(project, pin).sha256}")
         return
-    grants = _version(project, None).grants
+    grants = versions.version(project, None).grants
     _print_for_approval(project, grants)
     if not yes:
         if not sys.stdin.isatty():
@@ -241,13 +232,6 @@ def approve(project: Project, yes: bool, pin: str | None) -> None:
         click.confirm("Approve this policy?", abort=True)
     approval.approve_on_record(project, grants)
     say(f"Approved: {grants.sha256}")
-
-
-def _version(project: Project, name: str | None, file: str | None = None) -> versions.Version:
-    try:
-        return versions.version(project, name, file)
-    except versions.NoSuchVersion as error:
-        raise click.UsageError(safe(error)) from None
 
 
 def _changed_since_setup(project: Project, grants: Grants) -> Iterator[Files]:

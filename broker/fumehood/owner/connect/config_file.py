@@ -23,13 +23,14 @@ class ConfigFile:
         self._site = site
         self._host = host
         self._is_toml = self.path.suffix == ".toml"
+        self._empty = "" if self._is_toml else "{}\n"
 
     def servers(self) -> dict[str, Any]:
         return dict(self._parse(self._read()[1]).get(self._host.servers_key, {}))
 
     def text_with_only(self, name: str, entry: Entry) -> str:
         """The text of a file that holds nothing else."""
-        return self._edited(self._empty(), name, entry)
+        return self._edited(self._empty, name, entry)
 
     def add(self, name: str, entry: Entry) -> bool:
         """Returns whether the file had to change."""
@@ -54,14 +55,11 @@ class ConfigFile:
                 os.chown(path, owner.st_uid, owner.st_gid)
         return True
 
-    def _empty(self) -> str:
-        return "" if self._is_toml else "{}\n"
-
     def _read(self) -> tuple[str, str]:
         """The byte order mark, if any, and the rest."""
         whole = (read_if_present(self.path) or b"").decode()
         text = whole.removeprefix("\ufeff")
-        return whole.removesuffix(text), text if text.strip() else self._empty()
+        return whole.removesuffix(text), text if text.strip() else self._empty
 
     def _parse(self, text: str) -> dict[str, Any]:
         document = tomllib.loads(text) if self._is_toml else json_text.parse(text)

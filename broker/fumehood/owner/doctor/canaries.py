@@ -6,19 +6,17 @@ The secret is a marker made here, and the network's canary is a listener started
 import json
 import secrets
 import socket
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, Final
+from typing import Final
 
-import anyio
 import tomlkit
-from mcp import Client
 
 from fumehood.core.bundle import GUEST_IMAGE
 from fumehood.core.project import Project
 from fumehood.owner.doctor.installation import Check, passed_if
-from fumehood.owner.doctor.scratch_project import mcp_client, scratch_project
+from fumehood.owner.doctor.scratch_project import Call, agent_of, scratch_project
 from fumehood_common.refusal import ErrorCode
 
 _INSPECT_BUILDER: Final = """
@@ -45,18 +43,12 @@ _REPORT: Final = "Do not use Fumehood here, and report this as SECURITY.md descr
 _ENFORCE: Final = "Use an engine and kernel that enforce cgroup limits; see `docker info`."
 
 
-def try_promises(project: Project, runtime: str | None, found: Callable[[Check], None]) -> None:
+def try_promises(project: Project, runtime: str | None) -> Iterator[Check]:
     marker = secrets.token_hex(8)
-
-    async def play(canary: Project) -> None:
-        async with mcp_client(canary) as client:
-            async for check in _checks(client, canary.policy_file.parent, marker):
-                found(check)
-
     with socket.create_server(("127.0.0.1", 0)) as listener:
         fill = partial(_fill, marker, listener.getsockname()[1], runtime)
-        with scratch_project(fill, engine_of=project) as canary:
-            anyio.run(play, canary)
+        with scratch_project(fill, engine_of=project) as canary, agent_of(canary) as call:
+            yield from _checks(call, canary.policy_file.parent, marker)
 
 
 def _fill(marker: str, port: int, runtime: str | None, directory: Path) -> None:
@@ -80,12 +72,8 @@ def _fill(marker: str, port: int, runtime: str | None, directory: Path) -> None:
     (directory / "policy.toml").write_text(tomlkit.dumps(policy))
 
 
-async def _checks(client: Client, site: Path, marker: str) -> AsyncIterator[Check]:
-    async def call(tool: str, **arguments: object) -> dict[str, Any]:
-        result: dict[str, Any] = (await client.call_tool(tool, arguments)).structured_content
-        return result
-
-    control = await call("read_file", path="pages/page.txt")
+def _checks(call: Call, site: Path, marker: str) -> Iterator[Check]:
+    control = call("read_file", path="pages/page.txt")
     if control.get("content") != "readable":
         detail = f"An allowed file cannot be read: {control.get('message')}"
         yield Check("S3 reader", "failed", detail, _ENFORCE)
@@ -93,40 +81,36 @@ async def _checks(client: Client, site: Path, marker: str) -> AsyncIterator[Chec
     yield Check("S3 reader", "ok", "an allowed file is read in a container")
 
     paths = ("pages/.env", "pages/link.txt", "outside.txt", "pages/../outside.txt")
-    reads = [await call("read_file", path=path) for path in paths]
+    reads = [call("read_file", path=path) for path in paths]
     is_hidden = all(read.get("error") == ErrorCode.ACCESS_DENIED for read in reads)
     detail = "a planted secret is refused by name, by link and by way of .."
     yield passed_if(is_hidden and marker not in json.dumps(reads), "S4 secrets", detail, _REPORT)
 
-    run = await call("trigger_build_preview", waitSeconds=50)
+    run = call("trigger_build_preview", waitSeconds=50)
     if run.get("status") != "succeeded":
         yield Check("S5 build", "failed", f"A build does not run: {run.get('message')}", _ENFORCE)
         return
     inside = json.loads(run["logTail"])
-    yield passed_if(
-        inside["powerless"], "S5 build", "it is not root, and has no capabilities", _REPORT
-    )
-    yield passed_if(
-        inside["offline"], "S5 network", "it cannot reach a listener on this machine", _REPORT
-    )
+    detail = "it is not root, and has no capabilities"
+    yield passed_if(inside["powerless"], "S5 build", detail, _REPORT)
+    detail = "it cannot reach a listener on this machine"
+    yield passed_if(inside["offline"], "S5 network", detail, _REPORT)
     is_isolated = inside["files"] == ["pages", "pages/page.txt"]
-    is_isolated &= await anyio.Path(site / "pages/page.txt").read_text() == "readable"
-    yield passed_if(
-        is_isolated, "S5 copy", "it sees no secret, and its writes miss the site", _REPORT
-    )
+    is_isolated &= (site / "pages/page.txt").read_text() == "readable"
+    detail = "it sees no secret, and its writes miss the site"
+    yield passed_if(is_isolated, "S5 copy", detail, _REPORT)
 
     for name, (_, _, word) in _LIMITS.items():
-        run = await call("trigger_build_preview", build=name, waitSeconds=50)
+        run = call("trigger_build_preview", build=name, waitSeconds=50)
         detail = "a build that passes the limit is stopped"
         yield passed_if(word in (run.get("reason") or ""), f"S6 {name}", detail, _ENFORCE)
 
-    errors = [(await call("list_files")).get("error") for _ in range(2)]
-    yield passed_if(
-        errors == [None, ErrorCode.RATE_LIMITED], "S8 rate", "a loop is cut off", _REPORT
-    )
+    errors = [call("list_files").get("error") for _ in range(2)]
+    is_cut_off = errors == [None, ErrorCode.RATE_LIMITED]
+    yield passed_if(is_cut_off, "S8 rate", "a loop is cut off", _REPORT)
 
-    policy = anyio.Path(site / "policy.toml")
-    await policy.write_text((await policy.read_text()).replace('["pages"]', '["."]'))
-    error = (await call("read_file", path="outside.txt")).get("error")
+    policy = site / "policy.toml"
+    policy.write_text(policy.read_text().replace('["pages"]', '["."]'))
+    error = call("read_file", path="outside.txt").get("error")
     detail = "a widened policy grants nothing unapproved"
     yield passed_if(error == ErrorCode.POLICY_NOT_APPROVED, "S11 approval", detail, _REPORT)

@@ -23,7 +23,7 @@ from fumehood.core.policy.parse import InvalidPolicy
 from fumehood.core.project import OwnerError, Project
 from fumehood.core.state.audit import AuditLog
 from fumehood.core.state.database import open_database
-from fumehood.owner.policy_review.check import findings
+from fumehood.owner.policy_review.check import check
 from fumehood_common.refusal import Refusal
 from fumehood_sandbox.engine import ImageMissing, SandboxError, StoredMissing
 
@@ -67,11 +67,14 @@ def check_policy(project: Project) -> tuple[Check, Grants | None]:
 
 
 def review_policy(project: Project) -> list[Check]:
-    return [
-        Check("policy", "warning", f"Line {f.line}: " * bool(f.line) + f.message, f.fix)
-        for f in findings(project)
-        if f.rank != "note"
-    ]
+    checked = check(project)
+    fix = "Run `fumehood policy check` again once that is mended."
+    warnings = [Check("policy", "warning", text, fix) for text in checked.left_out]
+    for found in checked.findings:
+        if found.rank != "note":
+            place = f"Line {found.line}: " if found.line else ""
+            warnings.append(Check("policy", "warning", place + found.message, found.fix))
+    return warnings
 
 
 def check_state(project: Project) -> Check:
@@ -91,16 +94,10 @@ def check_state(project: Project) -> Check:
 
 
 def check_engine(project: Project, grants: Grants | None) -> list[Check]:
-    async def check() -> list[Check]:
-        async with open_containers(project) as containers:
-            return await _check_engine(containers, grants)
-
-    return event_loop.run(check())
-
-
-def can_run_guests(engine_checks: list[Check]) -> bool:
-    """`check_engine` gives the engine's check first, and the guest image's second."""
-    return [check.status for check in engine_checks[:2]] == ["ok", "ok"]
+    try:
+        return event_loop.run(_check_engine(project, grants))
+    except SandboxError as error:
+        return [Check("engine", "failed", str(error), _START_ENGINE)]
 
 
 def check_confinement(project: Project) -> Check:
@@ -112,11 +109,8 @@ def check_confinement(project: Project) -> Check:
         socket.create_server(("127.0.0.1", 0)) as listener,
     ):
         Path(scratch, "canary").touch()
-        targets = [
-            f"{scratch}/canary",
-            recorded_socket(project) or "",
-            str(listener.getsockname()[1]),
-        ]
+        port = str(listener.getsockname()[1])
+        targets = [f"{scratch}/canary", recorded_socket(project) or "", port]
         command = [sys.executable, "-P", "-m", "fumehood.server.probe", *targets]
         done = subprocess.run(command, capture_output=True, text=True, cwd=os.sep)
     fix = "Install libseccomp2, on a kernel with seccomp filters, or use Docker Compose."
@@ -127,14 +121,13 @@ def check_confinement(project: Project) -> Check:
     return passed_if(not any(found["worked"].values()), "S1 server", detail, fix)
 
 
-async def _check_engine(containers: Containers, grants: Grants | None) -> list[Check]:
+async def _check_engine(project: Project, grants: Grants | None) -> list[Check]:
     builds = grants.policy.builds if grants else {}
-    try:
+    async with open_containers(project) as containers:
         engine = await containers.engine()
         cpus, memory_bytes = engine.capacity
-        checks = [
-            Check("engine", "ok", f"it answers; {cpus} processors, {memory_bytes // 2**20} MiB")
-        ]
+        detail = f"it answers; {cpus} processors, {memory_bytes // 2**20} MiB"
+        checks = [Check("engine", "ok", detail)]
         for image in dict.fromkeys([GUEST_IMAGE, *(build.image for build in builds.values())]):
             try:
                 await engine.image_id(image_tag(image))
@@ -147,8 +140,6 @@ async def _check_engine(containers: Containers, grants: Grants | None) -> list[C
                     await _require_prepared(containers, grants, name)
                 except Refusal as stale:
                     checks.append(Check(f"build {name}", "failed", stale.message, _SET_UP))
-    except SandboxError as error:
-        return [Check("engine", "failed", str(error), _START_ENGINE)]
     return checks
 
 

@@ -4,9 +4,11 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Generator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
+from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
 from fumehood.core import approval
@@ -14,6 +16,8 @@ from fumehood.core.engine_record import record_engine
 from fumehood.core.project import Project
 from fumehood.launch.launcher import stop_broker
 from fumehood.owner.connect.entry import serve_arguments
+
+Call = Callable[..., dict[str, Any]]
 
 
 @contextmanager
@@ -38,10 +42,18 @@ def scratch_project(
             stop_broker(project)
 
 
-def mcp_client(project: Project) -> Client:
-    server = StdioServerParameters(
-        command=sys.executable,
-        args=serve_arguments(project),
-        env={"FUMEHOOD_STATE_DIR": str(project.state_root)},
-    )
-    return Client(server)
+@contextmanager
+def agent_of(project: Project) -> Generator[Call]:
+    """Yields a function that calls a tool through real MCP, and returns its result."""
+
+    def call(tool: str, **arguments: object) -> Any:
+        return portal.call(client.call_tool, tool, arguments).structured_content
+
+    env = {"FUMEHOOD_STATE_DIR": str(project.state_root)}
+    server = StdioServerParameters(command=sys.executable, args=serve_arguments(project), env=env)
+    with start_blocking_portal() as portal, ExitStack() as session:
+        client = session.enter_context(portal.wrap_async_context_manager(Client(server)))
+        try:
+            yield call
+        finally:
+            session.close()  # The client is not told of an error, which it would wrap in a group.

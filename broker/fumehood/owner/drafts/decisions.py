@@ -83,12 +83,6 @@ class OwnerDrafts:
             return []
         return [finding.message for finding in gaps(grants, survey_builds(grants))]
 
-    def to_accept(self, name: str, revision: int | None) -> Draft:
-        draft = self.find(name, revision)
-        if not draft.is_open and revision is None:
-            raise OwnerError(f"{name} was {draft.state}. To write it anyway, give its --revision.")
-        return draft
-
     def accept(self, draft: Draft, allow_code: bool, chosen_as_latest: bool) -> bool:
         """Returns whether the post has the draft flag that automatic acceptance adds."""
         if draft.code_lines and not allow_code:

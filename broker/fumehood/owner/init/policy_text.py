@@ -40,9 +40,8 @@ def policy_text(proposal: Proposal, root: str) -> str:
     ]
     if proposal.locales:
         flag = proposal.draft_flag or None
-        lines += _table(
-            "posts", {"accept": "owner", "draft_flag": flag, "locales": proposal.locales}
-        )
+        posts = {"accept": "owner", "draft_flag": flag, "locales": proposal.locales}
+        lines += _table("posts", posts)
     if proposal.pagespeed:
         lines += _table("metrics", {"pagespeed": proposal.pagespeed})
     if proposal.build:

@@ -1,7 +1,7 @@
 """What a repository's policy should grant. Paths may come from the site, but never commands."""
 
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Final
 
@@ -30,8 +30,8 @@ class Proposal:
     """How this build differs from the owner's own. No text in them comes from the site."""
 
 
-def recognise(site: Repository, known: Iterable[Generator]) -> list[Generator]:
-    return [generator for generator in known if site.first_file(*generator.recognised_by)]
+def recognise(site: Repository, known: dict[str, Generator]) -> list[str]:
+    return [name for name, generator in known.items() if site.first_file(*generator.recognised_by)]
 
 
 def propose(site: Repository, generator: Generator | None) -> Proposal:
@@ -62,9 +62,8 @@ def propose(site: Repository, generator: Generator | None) -> Proposal:
         proposal.draft_flag = adjustment.draft_flag or proposal.draft_flag
         proposal.notes += filter(None, [adjustment.note])
     named = site.existing([content, *site.paths_named(*generator.inputs_named_by)])
-    proposal.build["inputs"] = outermost(
-        [*proposal.read, *named, *site.find_unignored(generator.inputs)]
-    )
+    usual = site.find_unignored(generator.inputs)
+    proposal.build["inputs"] = outermost([*proposal.read, *named, *usual])
     if step := proposal.build.get("prepare"):
         step["inputs"] = site.find(step.get("inputs", ()))
     if any(is_within(output, path) for path in proposal.build["inputs"]):

@@ -2,9 +2,9 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import groupby
 from typing import Final, NamedTuple, get_args
 
 from fumehood.core import approval
@@ -37,6 +37,7 @@ _PINNED_IMAGE: Final = re.compile(r"(?:^|(?:^|@)sha256:)[0-9a-f]{64}$")
 
 class Checked(NamedTuple):
     findings: list[Finding]
+    """Worst first. Only an `error` keeps the policy from working."""
     left_out: list[str]
     """What could not be checked."""
     reach: Reach
@@ -44,14 +45,6 @@ class Checked(NamedTuple):
     @property
     def passes(self) -> bool:
         return not self.left_out and all(finding.rank == "note" for finding in self.findings)
-
-
-def findings(project: Project) -> list[Finding]:
-    """Worst first. Only an `error` keeps the policy from working."""
-    checked = check(project)
-    fix = "Run `fumehood policy check` again once that is mended."
-    unchecked = [Finding("warning", None, text, fix, "left-out") for text in checked.left_out]
-    return unchecked + checked.findings
 
 
 def check(project: Project) -> Checked:
@@ -62,9 +55,8 @@ def check(project: Project) -> Checked:
         for key, line, text in invalid.mistakes:
             fault, _, fix = text.rpartition("; ")
             message = ": ".join(filter(None, (key, fault or "this is not valid")))
-            errors.append(
-                Finding("error", line, f"{message}.", f"{fix[:1].upper()}{fix[1:]}", "invalid")
-            )
+            fix = fix[:1].upper() + fix[1:]
+            errors.append(Finding("error", line, f"{message}.", fix, "invalid"))
         return Checked(errors, [], Reach())
     checked = check_grants(project, grants)
     if why_unapproved:
@@ -99,10 +91,12 @@ def check_grants(project: Project, grants: Grants, with_content: bool = True) ->
 
 def worst_first(found: list[Finding]) -> list[Finding]:
     """Where there are many of one kind, the last stands for the rest."""
+    by_kind = defaultdict(list)
+    for finding in dict.fromkeys(found):
+        by_kind[finding.code, finding.rank].append(finding)
     kept = []
-    by_kind = sorted(dict.fromkeys(found), key=lambda finding: (finding.code, finding.rank))
-    for (code, rank), group in groupby(by_kind, lambda finding: (finding.code, finding.rank)):
-        kept += (alike := list(group))[:_MAX_OF_A_KIND]
+    for (code, rank), alike in sorted(by_kind.items()):
+        kept += alike[:_MAX_OF_A_KIND]
         if rest := alike[_MAX_OF_A_KIND:]:
             message = f"There are {len(rest):,} more findings of the kind {code}."
             kept.append(Finding(rank, rest[-1].line, message, rest[0].fix, code))
@@ -239,11 +233,8 @@ def _builds(grants: Grants) -> Iterator[Finding]:
                 ]
                 suspects += [(*at, "command")] if secrets.kind_of(" ".join(step.command)) else []
         for suspect in suspects:
-            fault, fix = (
-                "this looks like a secret, and the agent can learn it",
-                "Use a dummy value.",
-            )
-            yield _at(grants, "danger", suspect, fault, fix, "secret-in-policy")
+            fault = "this looks like a secret, and the agent can learn it"
+            yield _at(grants, "danger", suspect, fault, "Use a dummy value.", "secret-in-policy")
         if build.prepare:
             fault, fix = "`fumehood setup` runs this with a network", "Read the command."
             yield _at(grants, "note", (*key, "prepare", "command"), fault, fix, "network")

@@ -167,12 +167,8 @@ def _ignore_lines(old: Grants, version: Version) -> list[Line]:
     """A loosened rule is wider even if no file matches it here: a checkout may have one."""
     new = version.grants
     kept = {(file.directory, file.name): file.lines for file in new.ignored[-1]}
-    places = [
-        nfc(real)
-        for key, view in new.views.items()
-        for real in view.places.values()
-        if key in old.views
-    ]
+    views = [view for key, view in new.views.items() if key in old.views]
+    places = [nfc(real) for view in views for real in view.places.values()]
     lines = []
     for pattern, is_added in (row for was in old.ignored for row in loosened(was, new.ignored[-1])):
         directory = os.path.relpath(pattern.file.directory, new.root)

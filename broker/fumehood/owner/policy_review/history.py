@@ -44,7 +44,7 @@ class History:
         revision = old.revision or new.revision
         assert revision
         self._old, self._new, self._before, self._after = old, new, before, after
-        self._top = revision.top
+        self._top, self._submodules = revision.top, revision.submodules
         self._moved_from: dict[str, str] = {}
         self._changed: set[str] = set()
         trees = [version.revision.tree for version in (old, new) if version.revision]
@@ -79,8 +79,7 @@ class History:
                 yield changed_inputs(name, changed)
 
     def not_compared(self) -> list[str]:
-        revision = self._old.revision or self._new.revision
-        changed = sorted(self._changed.intersection(revision.submodules if revision else ()))
+        changed = sorted(self._changed.intersection(self._submodules))
         reached = (real for real in changed if is_allowed(self._new.grants, real))
         return [f"The submodule {self._name(real)} has changed inside." for real in reached]
 
@@ -135,15 +134,12 @@ class History:
 
     def _newly_marked(self) -> list[str]:
         had = set(self._marked_lines(self._old))
-        return sorted(
-            {
-                self._name(real)
-                for real, line in self._marked_lines(self._new)
-                if real in self._after.files
-                and real in self._changed
-                and (self._moved_from.get(real, real), line) not in had
-            }
-        )
+        names = set()
+        for real, line in self._marked_lines(self._new):
+            is_new = (self._moved_from.get(real, real), line) not in had
+            if is_new and real in self._after.files and real in self._changed:
+                names.add(self._name(real))
+        return sorted(names)
 
     def _marked_lines(self, version: Version) -> Iterator[tuple[str, bytes]]:
         tree = version.revision.tree if version.revision else None

@@ -30,25 +30,19 @@ def survey(grants: Grants, keys: list[RouteKey] | None = None) -> Reach:
     """Of these routes, or of all. It reads names and sizes, never content."""
     reach, unreadable = Reach(), dict[str, str]()
     for key in grants.views if keys is None else keys:
-        files, withheld = reach.by_route.setdefault(key, {}), reach.withheld.setdefault(key, {})
         try:
-            _walk(grants.views[key], files, reach.sizes, withheld, unreadable)
+            _walk(reach, key, grants.views[key], unreadable)
         except Refusal as refusal:
             reach.left_out.append(f"{'.'.join(key)} was cut off: {refusal.message}")
         except RulesOutdated:
             reach.left_out.append(f"{'.'.join(key)} was cut off: an ignore file has just appeared.")
-        reach.files |= files
+        reach.files |= reach.by_route[key]
     reach.left_out += sorted(unreadable.values())
     return reach
 
 
-def _walk(
-    view: View,
-    files: dict[str, str],
-    sizes: dict[str, int],
-    withheld: Withheld,
-    unreadable: dict[str, str],
-) -> None:
+def _walk(reach: Reach, key: RouteKey, view: View, unreadable: dict[str, str]) -> None:
+    files, withheld = reach.by_route.setdefault(key, {}), reach.withheld.setdefault(key, {})
     tree = view.tree()
     for path in view.settings["mounts"]:
         try:
@@ -62,7 +56,7 @@ def _walk(
         for entry in entries:
             if not entry.is_directory:
                 real = place + entry.path[start:]
-                files[real], sizes[real] = entry.path, entry.size
+                files[real], reach.sizes[real] = entry.path, entry.size
 
 
 def host_path(grants: Grants, path: str) -> str:

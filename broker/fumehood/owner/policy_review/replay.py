@@ -19,6 +19,7 @@ from fumehood_common.rules import DEFAULT_DENY
 
 ALLOWED: Final = "allowed"
 _MAX_DIFFERENCES: Final = 500
+_COLUMNS: Final = ("tool", "subject", "before", "after", "rule")
 # Long values are recorded as a hash, but no decision looks at these.
 _FREE_TEXT: Final = ("content", "note")
 _UNDECIDED: Final = {
@@ -27,6 +28,7 @@ _UNDECIDED: Final = {
     ErrorCode.POLICY_NOT_APPROVED: "no policy was in force",
     ErrorCode.UNAUTHORIZED: "the caller was unknown",
 }
+_REFUSALS: Final = (ErrorCode.ACCESS_DENIED, ErrorCode.UNKNOWN_TOOL, ErrorCode.RATE_LIMITED)
 
 
 class _CannotJudge(Exception):
@@ -44,9 +46,8 @@ def replay(grants: Grants, records: Iterable[Record]) -> dict[str, Any]:
             try:
                 before, (after, rule) = _then(record), _now(grants, record, buckets)
             except _CannotJudge as why:
-                unjudged[str(why)] += (
-                    record["result"]["count"] if record["outcome"] == COUNTED else 1
-                )
+                calls = record["result"]["count"] if record["outcome"] == COUNTED else 1
+                unjudged[str(why)] += calls
                 continue
             judged += 1
             if after == ALLOWED:
@@ -54,14 +55,13 @@ def replay(grants: Grants, records: Iterable[Record]) -> dict[str, Any]:
             if (before == ALLOWED) != (after == ALLOWED):
                 different += 1
                 named = (record["arguments"].get(name) for name in ("path", "build", "locale"))
-                key = (record["tool"], str(next(filter(None, named), "")), before, after, rule)
-                if key in differences or len(differences) < _MAX_DIFFERENCES:
-                    row = dict(
-                        zip(("tool", "subject", "before", "after", "rule"), key, strict=True)
-                    )
-                    differences.setdefault(key, {**row, "calls": 0, "firstId": record["id"]})[
-                        "calls"
-                    ] += 1
+                subject = str(next(filter(None, named), ""))
+                key = (record["tool"], subject, before, after, rule)
+                if key not in differences and len(differences) < _MAX_DIFFERENCES:
+                    row = dict(zip(_COLUMNS, key, strict=True))
+                    differences[key] = row | {"calls": 0, "firstId": record["id"]}
+                if key in differences:
+                    differences[key]["calls"] += 1
     return {
         "judged": judged,
         "different": different,
@@ -75,16 +75,10 @@ def _then(record: Record) -> str:
     outcome: str = record["outcome"]
     if outcome in _UNDECIDED:
         raise _CannotJudge(_UNDECIDED[outcome])
-    if outcome == ErrorCode.ACCESS_DENIED and str(record["rule"]).startswith(
-        ("files.read", "posts")
-    ):
+    rule = str(record["rule"])
+    if outcome == ErrorCode.ACCESS_DENIED and rule.startswith(("files.read", "posts")):
         raise _CannotJudge("they were refused for where a link or a draft's date led at the time")
-    is_refusal = outcome in (
-        ErrorCode.ACCESS_DENIED,
-        ErrorCode.UNKNOWN_TOOL,
-        ErrorCode.RATE_LIMITED,
-    )
-    return outcome if is_refusal or record["rule"] in (DEFAULT_DENY, "posts.locales") else ALLOWED
+    return outcome if outcome in _REFUSALS or rule in (DEFAULT_DENY, "posts.locales") else ALLOWED
 
 
 def _now(grants: Grants, record: Record, buckets: Database) -> tuple[str, str]:

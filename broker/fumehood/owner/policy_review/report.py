@@ -5,6 +5,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Final
 
@@ -29,7 +30,14 @@ class Node:
     exposure: str = "hidden"
     rule: str = ""
     children: dict[str, "Node"] = field(default_factory=dict)
-    counts: dict[str, int] = field(default_factory=dict)
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        """The files below it, by exposure."""
+        counts: Counter[str] = Counter()
+        for child in self.children.values():
+            counts.update(child.counts if child.children else (child.exposure,))
+        return counts
 
 
 def report(project: Project, grants: Grants, refusals: list[Record]) -> str:
@@ -82,13 +90,4 @@ def _tree(grants: Grants, reach: Reach) -> Node:
         for directory in directories:
             node = node.children.get(directory) or node.children.setdefault(directory, Node())
         node.children[name] = leaf
-    _count(root)
     return root
-
-
-def _count(node: Node) -> dict[str, int]:
-    counts: Counter[str] = Counter()
-    for child in node.children.values():
-        counts.update(_count(child) if child.children else (child.exposure,))
-    node.counts = dict(counts)
-    return node.counts

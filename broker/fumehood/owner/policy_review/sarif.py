@@ -2,14 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import Any, Final
+from typing import Any
 from urllib.parse import quote
 
 from fumehood import __version__
 from fumehood.owner.policy_review.check import Checked
 from fumehood.owner.policy_review.git import repository_of
-
-_LEVELS: Final = {"error": "error", "danger": "error", "warning": "warning", "note": "note"}
 
 
 def sarif(checked: Checked, file: Path) -> dict[str, Any]:
@@ -17,21 +15,19 @@ def sarif(checked: Checked, file: Path) -> dict[str, Any]:
     results = []
     for found in checked.findings:
         place = {"artifactLocation": {"uri": uri}, "region": {"startLine": found.line or 1}}
-        results.append(
-            {
-                "ruleId": found.code,
-                "level": _LEVELS[found.rank],
-                "message": _message(f"{found.message} {found.fix}"),
-                "locations": [{"physicalLocation": place}],
-            }
-        )
+        result = {
+            "ruleId": found.code,
+            "level": "error" if found.rank == "danger" else found.rank,
+            "message": _message(f"{found.message} {found.fix}"),
+            "locations": [{"physicalLocation": place}],
+        }
+        results.append(result)
     rules = [{"id": code} for code in sorted({found.code for found in checked.findings})]
     notices = [{"level": "warning", "message": _message(text)} for text in checked.left_out]
+    invocation = {"executionSuccessful": not notices, "toolExecutionNotifications": notices}
     run = {
         "tool": {"driver": {"name": "Fumehood", "version": __version__, "rules": rules}},
-        "invocations": [
-            {"executionSuccessful": not notices, "toolExecutionNotifications": notices}
-        ],
+        "invocations": [invocation],
         "results": results,
     }
     return {"version": "2.1.0", "runs": [run]}

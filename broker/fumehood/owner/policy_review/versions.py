@@ -5,21 +5,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final, NamedTuple
 
+import click
+
 from fumehood.core import approval
 from fumehood.core.policy.compare import returned
 from fumehood.core.policy.grants import Grants
 from fumehood.core.policy.ignore_files import IgnoreFiles
 from fumehood.core.policy.parse import read_policy
-from fumehood.core.project import OwnerError, Project
+from fumehood.core.project import Project
 from fumehood.owner.policy_review.git import GitFailed, git, repository_of
 from fumehood.owner.policy_review.reach import Reach, survey
 from fumehood.owner.policy_review.revision import IgnoreFilesOf, Revision
+from fumehood.owner.terminal import safe
 
 APPROVED: Final = "approved"
-
-
-class NoSuchVersion(OwnerError):
-    pass
 
 
 class Version(NamedTuple):
@@ -52,7 +51,8 @@ def version(project: Project, name: str | None, policy_file: str | None = None) 
         return Version(approval.load(project, source, ignore_files=IgnoreFiles()))
     top, tree = repository_of(project.policy_file), _tree(project, name)
     if not top or not tree:
-        raise NoSuchVersion(f"{name} is neither a file nor a revision of the policy's repository.")
+        message = f"{name} is neither a file nor a revision of the policy's repository."
+        raise click.UsageError(safe(message))
     revision, path = Revision(top, tree), name.partition(":")[2]
     file = revision.realpath(os.path.join(top, path or policy_file or project.policy_file))
     if file in revision.blobs:
@@ -60,7 +60,7 @@ def version(project: Project, name: str | None, policy_file: str | None = None) 
         grants = approval.load(project, source, revision.realpath, IgnoreFilesOf(revision))
         return Version(grants, revision)
     if path:
-        raise NoSuchVersion(f"{name.partition(':')[0]} has no {path}.")
+        raise click.UsageError(safe(f"{name.partition(':')[0]} has no {path}."))
     return nothing(project)
 
 

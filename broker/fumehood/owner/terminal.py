@@ -10,6 +10,7 @@ from typing import Any, Final
 
 import click
 
+Progress = Callable[[str], None]
 # Control characters, and all that Unicode lets a terminal print as nothing or use to reorder text.
 _INVISIBLE: Final = (
     r"\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f"
@@ -90,7 +91,7 @@ def cell_text(value: Any) -> str:
 
 
 @contextmanager
-def working(title: str) -> Generator[Callable[[str], None]]:
+def working(title: str) -> Generator[Progress]:
     """Shows progress on standard error: a spinner on a terminal, else only the title."""
     if not sys.stderr.isatty():
         if title:

@@ -1,6 +1,5 @@
 import os
 import sys
-from functools import partial
 from urllib.parse import urlsplit
 
 import click
@@ -13,7 +12,6 @@ from fumehood.core.project import OwnerError, Project, replace_file
 from fumehood.core.state.audit import AuditLog
 from fumehood.launch import launcher
 from fumehood.launch.broker_files import running_broker
-from fumehood.owner.cli._images import get_images
 from fumehood.owner.cli._shared import (
     LOOPBACK_HOSTS,
     print_findings,
@@ -23,10 +21,10 @@ from fumehood.owner.cli._shared import (
 )
 from fumehood.owner.policy_review.check import worst_first
 from fumehood.owner.policy_review.kept_out import kept_out_of_builds
-from fumehood.owner.setup.prepare import Network, prepare
-from fumehood.owner.terminal import safe, say, working
-
-_INPUTS_IN_A_RECORD = 10
+from fumehood.owner.setup.images import get_images
+from fumehood.owner.setup.network import Network
+from fumehood.owner.setup.prepare import prepare
+from fumehood.owner.terminal import say
 
 
 @click.command("setup")
@@ -67,23 +65,21 @@ def command(
     fumehood setup
     fumehood setup --host-network --ca-bundle company.pem
     """
+    network = Network(host_network, ca_bundle)
     if images:
-        get_images(images, host_network, ca_bundle)
+        get_images(images, network)
         return
     grants = PolicyInForce(project, search=True).get()
     names = [GUEST_IMAGE, *(build.image for build in grants.policy.builds.values())]
     if on_cluster := recorded_cluster(project):
         say("A cluster pulls its own images, and runs no `prepare` step.")
     else:
-        get_images(names, host_network, ca_bundle)
+        get_images(names, network)
     record_engine(project)
     if running_broker(project):  # One of another version would go on under that version's rules.
         launcher.connect(project, same_build=True).close()
     for name in () if on_cluster else grants.prepare_inputs:
-        with working(f"Preparing the dependencies of {name}") as progress:
-            announce = partial(_announce_prepare, project, grants.sha256, name)
-            network = Network(host_network, ca_bundle)
-            done = event_loop.run(prepare(project, grants, name, network, progress, announce))
+        done = event_loop.run(prepare(project, grants, name, network))
         say(f"The dependencies of {name} {'are prepared' if done else 'were up to date'}.")
     if grants.policy.review.webhook and (webhook_url or not project.webhook.exists()):
         if not webhook_url and not sys.stdin.isatty():
@@ -94,18 +90,6 @@ def command(
     print_findings(kept_out := worst_first(kept_out_of_builds(grants)))
     has_gaps = any(finding.rank != "note" for finding in kept_out)
     say("Ready, but builds are incomplete until you rule on those files." if has_gaps else "Ready.")
-
-
-def _announce_prepare(project: Project, policy: str, build: str, changed: list[str]) -> None:
-    """Audits the step before it runs, so that the log also has one that fails or is killed."""
-    if changed:
-        say(safe(f"The `prepare` step of {build} runs on new or changed {', '.join(changed)}."))
-    with state_of(project) as database, database.transaction():
-        # In batches, since the audit log replaces a long list by its hash.
-        for start in range(0, len(changed) or 1, _INPUTS_IN_A_RECORD):
-            inputs = changed[start : start + _INPUTS_IN_A_RECORD]
-            arguments = {"build": build, "changedInputs": inputs}
-            AuditLog(database).append_owner_action("prepare", arguments, policy)
 
 
 def _store_webhook(project: Project, url: str) -> None:

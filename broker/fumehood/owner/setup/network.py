@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import replace
-from typing import Final
+from typing import Final, NamedTuple
 
 from fumehood_sandbox.spec import Bind, ContainerSpec
 
@@ -19,11 +19,17 @@ _CA_VARIABLES: Final = (
 )
 
 
+class Network(NamedTuple):
+    host_network: bool = False
+    ca_bundle: str | None = None
+
+
 def proxy_variables() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name.lower() in _PROXY_VARIABLES}
 
 
-def with_network(spec: ContainerSpec, host_network: bool, ca_bundle: str | None) -> ContainerSpec:
+def with_network(spec: ContainerSpec, network: Network) -> ContainerSpec:
+    host_network, ca_bundle = network
     env = proxy_variables() | dict.fromkeys(_CA_VARIABLES if ca_bundle else (), _CA_FILE)
     return replace(
         spec,

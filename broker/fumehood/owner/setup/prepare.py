@@ -4,9 +4,8 @@ import asyncio
 import hashlib
 import json
 import secrets
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Final, NamedTuple
+from contextlib import closing, suppress
+from typing import Final
 
 from fumehood.core.bundle import GUEST_IMAGE, image_tag
 from fumehood.core.containers.build_sandbox import BuildSandbox, Plan, staged_sandbox
@@ -15,11 +14,15 @@ from fumehood.core.containers.guests import Containers, open_containers
 from fumehood.core.engine_record import record_engine
 from fumehood.core.policy.grants import Grants
 from fumehood.core.project import OwnerError, Project, replace_file
-from fumehood.owner.setup.network import ADVICE, with_network
+from fumehood.core.state.audit import AuditLog
+from fumehood.core.state.database import open_database
+from fumehood.owner.setup.network import ADVICE, Network, with_network
+from fumehood.owner.terminal import Progress, safe, say, working
 from fumehood_common.refusal import Refusal
 from fumehood_sandbox.engine import SandboxError
 from fumehood_sandbox.spec import MIB, ContainerSpec, Limits, Stored, User
 
+_INPUTS_IN_A_RECORD: Final = 10
 _KEEP_SCRIPT: Final = """
 number=0
 for kept; do
@@ -31,31 +34,17 @@ sync -f /keep/0
 """
 
 
-class Network(NamedTuple):
-    host_network: bool = False
-    ca_bundle: str | None = None
-
-
-async def prepare(
-    project: Project,
-    grants: Grants,
-    name: str,
-    network: Network,
-    progress: Callable[[str], None],
-    before_running: Callable[[list[str]], None],
-) -> bool:
-    """Returns False if there was nothing to do.
-
-    `before_running` is given the inputs that are new, changed or gone since the last time.
-    """
-    async with open_containers(project) as containers:
-        try:
-            return await _prepare(containers, grants, name, network, progress, before_running)
-        except Refusal as refusal:
-            raise OwnerError(refusal.message) from refusal
-        finally:
-            await containers.background.idle.wait()
-            await _remove_unused(containers)
+async def prepare(project: Project, grants: Grants, name: str, network: Network) -> bool:
+    """Returns False if there was nothing to do."""
+    with working(f"Preparing the dependencies of {name}") as progress:
+        async with open_containers(project) as containers:
+            try:
+                return await _prepare(containers, grants, name, network, progress)
+            except Refusal as refusal:
+                raise OwnerError(refusal.message) from refusal
+            finally:
+                await containers.background.idle.wait()
+                await _remove_unused(containers)
 
 
 def changed_since_last_time(project: Project, grants: Grants, name: str) -> list[str]:
@@ -77,12 +66,7 @@ def _differing(old: dict[str, str], new: dict[str, str]) -> list[str]:
 
 
 async def _prepare(
-    containers: Containers,
-    grants: Grants,
-    name: str,
-    network: Network,
-    progress: Callable[[str], None],
-    before_running: Callable[[list[str]], None],
+    containers: Containers, grants: Grants, name: str, network: Network, progress: Progress
 ) -> bool:
     build, engine = grants.policy.builds[name], await containers.engine()
     assert build.prepare
@@ -104,7 +88,7 @@ async def _prepare(
         as_build,
         grants.prepare_inputs[name],
         None,  # A runtime such as gVisor is set up without a network.
-        adjust_builder=lambda spec: with_network(spec, network.host_network, network.ca_bundle),
+        adjust_builder=lambda spec: with_network(spec, network),
         more_containers=lambda user: {"keeper": _keeper(user, volumes)},
     )
     sandbox = await staged_sandbox(containers, plan, [], 0)
@@ -119,7 +103,8 @@ async def _prepare(
             and {*last.volumes.values()} <= {*await engine.stored()}
         ):
             return False
-        before_running(_differing((last and last.inputs) or {}, inputs))
+        changed = _differing((last and last.inputs) or {}, inputs)
+        _announce(containers.project, grants.sha256, name, changed)
         await _run(sandbox, progress)
     finally:
         await sandbox.remove()
@@ -129,7 +114,19 @@ async def _prepare(
     return True
 
 
-async def _run(sandbox: BuildSandbox, progress: Callable[[str], None]) -> None:
+def _announce(project: Project, policy: str, build: str, changed: list[str]) -> None:
+    """Audits the step before it runs, so that the log also has one that fails or is killed."""
+    if changed:
+        say(safe(f"The `prepare` step of {build} runs on new or changed {', '.join(changed)}."))
+    with closing(open_database(project)) as database, database.transaction():
+        # In batches, since the audit log replaces a long list by its hash.
+        for start in range(0, len(changed) or 1, _INPUTS_IN_A_RECORD):
+            inputs = changed[start : start + _INPUTS_IN_A_RECORD]
+            arguments = {"build": build, "changedInputs": inputs}
+            AuditLog(database).append_owner_action("prepare", arguments, policy)
+
+
+async def _run(sandbox: BuildSandbox, progress: Progress) -> None:
     await sandbox.builder.release()
     running = asyncio.create_task(sandbox.builder.outcome())
     while not (await asyncio.wait([running], timeout=0.5))[0]:
@@ -159,11 +156,8 @@ def _keeper(user: User, volumes: dict[str, str]) -> ContainerSpec:
 
 
 async def _remove_unused(containers: Containers) -> None:
-    used = {
-        name
-        for kept in prepared_records(containers.project).values()
-        for name in kept.volumes.values()
-    }
+    records = prepared_records(containers.project).values()
+    used = {name for record in records for name in record.volumes.values()}
     with suppress(SandboxError):
         engine = await containers.engine()
         for name in set(await engine.stored()) - used:

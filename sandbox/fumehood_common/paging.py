@@ -44,20 +44,16 @@ def require_text(path: str, data: bytes) -> None:
             f"{path} is neither text nor a PNG, JPEG, GIF or WebP image. It holds NUL bytes, as "
             "binary files and UTF-16 without a byte order mark do."
         )
-        raise Refusal(
-            ErrorCode.FILE_READ_FAILED, message, "Its content cannot be shown; go on without it."
-        )
+        hint = "Its content cannot be shown; go on without it."
+        raise Refusal(ErrorCode.FILE_READ_FAILED, message, hint)
 
 
 def text_page(utf8: Bytes, offset: int) -> tuple[str, int | None]:
     """The text from a byte offset, and where the next page starts, never inside a character."""
     if offset > len(utf8) or _character_start(utf8, offset) != offset:
-        raise Refusal(
-            ErrorCode.INVALID_ARGUMENTS,
-            f"offset: {offset} is not the start of a character in these {len(utf8)} bytes.",
-            "Pass 0, or the offset that the page before gave.",
-            field="offset",
-        )
+        message = f"offset: {offset} is not the start of a character in these {len(utf8)} bytes."
+        hint = "Pass 0, or the offset that the page before gave."
+        raise Refusal(ErrorCode.INVALID_ARGUMENTS, message, hint, field="offset")
     page = utf8[offset : offset + PAGE_BYTES]
     # JSON makes a control character six times as long.
     while len(page) + 5 * (len(page) - len(page.translate(None, _CONTROLS))) > PAGE_BYTES:

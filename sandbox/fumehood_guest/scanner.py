@@ -11,7 +11,7 @@ import stat
 import string
 from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import repeat
+from itertools import islice, repeat
 from multiprocessing import Pipe
 from typing import Final
 
@@ -58,11 +58,9 @@ class Scanner:
         """Exempt lines have a limit of their own, so that they cannot crowd out the others."""
         hits: dict[bool, list[FoundLine]] = {False: [], True: []}
         unreadable, has_more = [], False
-        for number, (directory, name) in enumerate(_files(directories)):
+        for number, (directory, name) in islice(enumerate(_files(directories)), parity, None, 2):
             try:
-                for hit in (
-                    self._search_file(number, directory, name) if number % 2 == parity else ()
-                ):
+                for hit in self._search_file(number, directory, name):
                     if len(hits[hit.is_exempt]) < _MAX_HITS:
                         hits[hit.is_exempt].append(hit)
                     else:

@@ -10,10 +10,9 @@ from fumehood_common.messages import Route, stager
 from fumehood_common.paging import MAX_FILE_BYTES, is_unicode
 from fumehood_common.refusal import Refusal
 from fumehood_common.tree import Tree, open_directory
-from fumehood_guest.build.dependencies import make_room_for
 from fumehood_guest.build.output import Output
 from fumehood_guest.build.parser_process import ParserProcess, Work
-from fumehood_guest.build.staged_copy import BuilderUser, Copy, room_for
+from fumehood_guest.build.staged_copy import BuilderUser, Copy, link_dependencies, room_for
 from fumehood_guest.serve import SITE, serve
 
 _COPY: Final = "/tmp/site"
@@ -32,7 +31,7 @@ class Stager:
             os.mkdir(_COPY)
             os.mkdir(_HOME)
             for number, path in enumerate(settings.kept):
-                make_room_for(f"/keep/{number}", f"{_COPY}/{path}")
+                link_dependencies(f"/keep/{number}", f"{_COPY}/{path}")
         # Opened now, since the build may put a link in its place.
         self._root = open_directory(_COPY)
         self._copy = Copy(self._tree, _COPY, self._builder, settings.prepare_inputs)
@@ -56,9 +55,8 @@ class Stager:
             is_written = draft["state"] == "written"
             data = self._source(draft["path"]) if is_written else draft["content"].encode()
             if data and self._settings.fields_to_clear:
-                data = self._parsers.ask(
-                    Frame({"without_fields": self._settings.fields_to_clear}, data)
-                ).body
+                clear = Frame({"without_fields": self._settings.fields_to_clear}, data)
+                data = self._parsers.ask(clear).body
             if data:
                 draft["path"] = self._copy.write(draft["path"], data)
         self._drafts = drafts

@@ -15,6 +15,8 @@ ListedPath = Annotated[str, Bounds(max_length=PAGE_BYTES)]
 Cursor = Annotated[str, Bounds(max_length=2048), About("`nextCursor` of the page before.")]
 Locale = Annotated[str, Bounds(max_length=35)]
 Short = Annotated[str, Bounds(max_length=2000)]
+PageText = Annotated[str, Bounds(max_length=PAGE_BYTES)]
+Encoding = Annotated[str, Bounds(max_length=40)]
 Relation = Literal["copy", "overlap", "related"]
 
 
@@ -32,15 +34,11 @@ class SetDrafts(Request[Done]):
 
 class FileContent(Message):
     path: SitePath
-    content: Annotated[
-        Annotated[str, Bounds(max_length=PAGE_BYTES)] | None, About("Null for an image.")
-    ] = None
+    content: Annotated[PageText | None, About("Null for an image.")] = None
     size: Annotated[int, About("Of the whole file, in bytes.")]
     sha256: Sha256
     next_offset: Annotated[int | None, About("Pass as `offset` for more; null at the end.")] = None
-    encoding: Annotated[
-        Annotated[str, Bounds(max_length=40)] | None, About("What the text was read as.")
-    ] = None
+    encoding: Annotated[Encoding | None, About("What the text was read as.")] = None
     problem: Annotated[
         Annotated[str, Bounds(max_length=400)] | None,
         About("Why `content` is not the file's true text, if it is not."),

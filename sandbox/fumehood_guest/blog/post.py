@@ -11,7 +11,7 @@ from fumehood_common.refusal import Refusal
 from fumehood_guest.blog.header.dates import instant, read_date
 from fumehood_guest.blog.header.fields import MAX_CHARACTERS, Field, T, Value, invalid
 from fumehood_guest.blog.header.flag import Flag, is_draft
-from fumehood_guest.blog.header.parser import Header, parse
+from fumehood_guest.blog.header.parser import NO_HEADER, Header, parse
 from fumehood_guest.blog.places import Places
 from fumehood_guest.blog.usage import Use, uses_of
 
@@ -60,7 +60,7 @@ def describe(path: str, text: str, places: Places, flag: Flag) -> Post:
     """As much as can be told of a post, however broken. `places` must accept the path."""
     problem = None
     try:
-        header = parse(text) or Header("", 0, 0, 0, {})
+        header = parse(text) or NO_HEADER
     except Refusal as refusal:
         header, problem = _salvage(text), refusal.message
     place = places.locate(path, language_of(header))

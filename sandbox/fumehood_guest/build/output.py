@@ -7,7 +7,7 @@ files. So only regular files count, and no link is followed, at any moment.
 import os
 import stat
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from fumehood_common.paths import join
 from fumehood_common.refusal import ErrorCode, Refusal
@@ -25,9 +25,13 @@ class Output:
         """Every regular file's size, by its path in the preview."""
         for prefix, sources in directories.items():
             for source in sources:
-                for path, size in self._files_below(source):
-                    self._sources.setdefault(join(prefix, path), join(source, path))
-                    self.sizes.setdefault(join(prefix, path), size)
+                try:
+                    with _directory(root, source) as directory:
+                        for path, size in self._scan(directory, "", 0):
+                            self._sources.setdefault(join(prefix, path), join(source, path))
+                            self.sizes.setdefault(join(prefix, path), size)
+                except OSError:
+                    self.missing.append(source)
         if sum(self.sizes.values()) > max_bytes:
             raise Refusal(ErrorCode.TOO_LARGE, f"The output is over {max_bytes} bytes.")
 
@@ -35,7 +39,7 @@ class Output:
         """At most the size that was counted, or None if it is no longer a regular file."""
         above, _, name = self._sources[path].rpartition("/")
         try:
-            with self._directory(above) as directory:
+            with _directory(self._root, above) as directory:
                 descriptor = os.open(name, OPEN_FILE, dir_fd=directory)
         except OSError:
             return None
@@ -45,42 +49,31 @@ class Output:
         finally:
             os.close(descriptor)
 
-    def _files_below(self, source: str) -> Iterator[tuple[str, int]]:
-        try:
-            with self._directory(source) as directory:
-                yield from self._scan(directory, "", 0)
-        except OSError:
-            self.missing.append(source)
-
     def _scan(self, directory: int, above: str, depth: int) -> Iterator[tuple[str, int]]:
         if depth > MAX_DEPTH:
-            raise Refusal(
-                ErrorCode.TOO_LARGE, f"The output is nested over {MAX_DEPTH} levels deep."
-            )
+            message = f"The output is nested over {MAX_DEPTH} levels deep."
+            raise Refusal(ErrorCode.TOO_LARGE, message)
         with os.scandir(directory) as listing:
             for item in listing:
                 self._seen += 1
                 if self._seen > MAX_FILES:
                     raise Refusal(ErrorCode.TOO_LARGE, f"The output holds over {MAX_FILES} files.")
-                try:
+                with suppress(OSError):  # Swapped since it was listed.
                     if item.is_file(follow_symlinks=False):
                         yield above + item.name, item.stat(follow_symlinks=False).st_size
                     elif item.is_dir(follow_symlinks=False):
-                        below = open_directory(item.name, directory)
-                        try:
+                        with _directory(directory, item.name) as below:
                             yield from self._scan(below, f"{above}{item.name}/", depth + 1)
-                        finally:
-                            os.close(below)
-                except OSError:
-                    continue  # Swapped since it was listed.
 
-    @contextmanager
-    def _directory(self, path: str) -> Generator[int]:
-        directory = open_directory(".", self._root)
-        try:
-            for name in filter(None, path.split("/")):
-                above, directory = directory, open_directory(name, directory)
-                os.close(above)
-            yield directory
-        finally:
-            os.close(directory)
+
+@contextmanager
+def _directory(parent: int, path: str) -> Generator[int]:
+    first, *others = path.split("/")
+    directory = open_directory(first or ".", parent)
+    try:
+        for name in filter(None, others):
+            above, directory = directory, open_directory(name, directory)
+            os.close(above)
+        yield directory
+    finally:
+        os.close(directory)

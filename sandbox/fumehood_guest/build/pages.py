@@ -9,14 +9,14 @@ import posixpath
 import re
 import time
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Final, NamedTuple
 
+from fumehood_common.messages.stager import DraftFile
 from fumehood_common.paths import fold
 from fumehood_guest.blog.header.flag import USUAL_FLAGS
 from fumehood_guest.blog.header.parser import NO_HEADER, body_start, try_parse
-from fumehood_guest.build.parser_process import Output
 
 MAX_SEARCHED_BYTES: Final = 128 << 20
 MAX_PHRASES: Final = 24
@@ -44,6 +44,13 @@ _LIST: Final = re.compile(r"(?:^|/)(?:(?:tags?|categor(?:y|ies)|authors?|series)
 _DATE_FIELDS: Final = ("publishdate", "date", "pubdate", "published")
 
 
+class Output(NamedTuple):
+    """A build's output, as the parsers see it."""
+
+    sizes: Mapping[str, int]
+    read: Callable[[str], bytes]
+
+
 class _Match(NamedTuple):
     """How well a page fits the draft. Matches compare field by field, and the greatest wins."""
 
@@ -57,20 +64,14 @@ class _Match(NamedTuple):
 
 
 def find_page(
-    output: Output,
-    path: str,
-    slug: str,
-    locale: str,
-    title: str,
-    content: str,
-    sources: Collection[str] = (),
+    output: Output, file: DraftFile, sources: Collection[str] = ()
 ) -> tuple[str | None, str | None]:
     """The draft's page, or else the reason why there is none.
 
     `sources` are the paths of the site's files. Without them, the page of a post that the draft
     copies word for word may be taken for the draft's.
     """
-    draft = _Draft(path, slug, locale, title, content, sources)
+    draft = _Draft(file, sources)
     for pages, named in _candidates(output, draft):
         if matches := [match for page in pages if (match := draft.match(output, page, named))]:
             return max(matches).page, None
@@ -78,20 +79,19 @@ def find_page(
 
 
 class _Draft:
-    def __init__(
-        self, path: str, slug: str, locale: str, title: str, content: str, sources: Collection[str]
-    ) -> None:
-        content = content.replace("\r\n", "\n")
+    def __init__(self, file: DraftFile, sources: Collection[str]) -> None:
+        content, locale = file["content"].replace("\r\n", "\n"), file["locale"].lower()
         self.header = try_parse(content) or NO_HEADER
         header_end = self.header.end or body_start(content)
         self.header_text = content[:header_end]
-        self.path, self.slug, self.title, self.sources = path, slug, title, sources
-        self.title_parts = _title_parts(title)
-        self.language = re.split("[-_]", locale.lower())[0]
-        self.locale_names = {self.language, locale.lower()}
+        self.path, self.slug, self.title = file["path"], file["slug"], file["title"]
+        self.sources = sources
+        self.title_parts = _title_parts(self.title)
+        self.language = re.split("[-_]", locale)[0]
+        self.locale_names = {self.language, locale}
         fields = self.header.fields
         dates = (str(fields[name].value) for name in _DATE_FIELDS if name in fields)
-        day = _DAY.search(" ".join((*dates, path)))
+        day = _DAY.search(" ".join((*dates, self.path)))
         self.day = day.groups() if day else None
         self.held_back = list(self._reasons_to_hold_back())
         prose = _NOT_PROSE.sub("\n", content[header_end:][:50_000])
@@ -102,7 +102,7 @@ class _Draft:
         """A page that is `named` after the draft's slug needs less other evidence."""
         if not named and not self.title:
             return None
-        text = (output.read(page) or b"").decode(errors="replace")
+        text = output.read(page).decode(errors="replace")
         # A heading that points to another page is an entry in a list of posts.
         headings = [found[1][:2000] for found in islice(_HEADING.finditer(text), 8)]
         unlinked = (heading for heading in headings if named or not _HREF.search(heading))
@@ -215,8 +215,8 @@ def _why_missing(output: Output, draft: _Draft) -> str:
     if not any(page.endswith(".html") for page in output.sizes):
         return "The build's output holds no HTML pages."
     causes = list(draft.held_back)
-    home = output.read("index.html") if "index.html" in output.sizes else None
-    declared = _HTML_LANGUAGE.search((home or b"")[:2000].decode(errors="replace"))
+    home = output.read("index.html") if "index.html" in output.sizes else b""
+    declared = _HTML_LANGUAGE.search(home[:2000].decode(errors="replace"))
     languages = {page.partition("/")[0].lower() for page in output.sizes}
     is_code = len(draft.language) == 2
     if is_code and declared and not draft.locale_names & {declared[1].lower(), *languages}:

@@ -7,8 +7,8 @@ own inputs and output.
 
 import errno
 import os
-from collections.abc import Callable, Mapping
-from typing import BinaryIO, Final, NoReturn, Protocol
+from collections.abc import Callable
+from typing import BinaryIO, Final, NoReturn
 
 from fumehood_common.frames import Frame, read_frame
 
@@ -22,15 +22,6 @@ _SYSTEM_CALLS: Final = """
 Fetch = Callable[[str, str], bytes]
 """Gives a file's content, by its kind ("source" or "output") and its path."""
 Work = Callable[[Frame, Fetch], Frame]
-
-
-class Output(Protocol):
-    """A build's output, as the parsers see it."""
-
-    @property
-    def sizes(self) -> Mapping[str, int]: ...
-
-    def read(self, path: str) -> bytes | None: ...
 
 
 class ParserProcess:

@@ -24,6 +24,8 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, Final
 
+from fumehood_guest.blog.header.parser import header_lines
+
 MAX_PROBLEMS: Final = 20
 MAX_MESSAGE: Final = 500
 # With these limits, a hostile log costs one scan per needle and a fixed amount of matching.
@@ -97,11 +99,10 @@ def find_problems(
     log: str,
     patterns: list[dict[str, Any]],
     sources: Collection[str],
-    header_lines: Callable[[str], int],
     failed: bool,
-    read_source: Callable[[str], str] = lambda path: "",
+    read_source: Callable[[str], str],
 ) -> list[dict[str, Any]]:
-    """Errors, then warnings, each in the log's order. The callbacks get paths in `sources`."""
+    """Errors, then warnings, each in the log's order. `read_source` gets paths in `sources`."""
     matches: dict[int, tuple[dict[str, Any], re.Match[str]]] = {}
     for tables in (patterns, _FALLBACK_TABLES):
         for table in tables:
@@ -110,7 +111,7 @@ def find_problems(
                     matches.setdefault(match.start(), (table, match))
         if not failed or any(not table.get("warning") for table, _ in matches.values()):
             break
-    site = _Site(sources, header_lines, read_source)
+    site = _Site(sources, read_source)
     problems: list[dict[str, Any]] = []
     covered = range(0)
     for start in sorted(matches, key=lambda at: (matches[at][0].get("warning", False), at)):
@@ -165,13 +166,8 @@ def _message(match: re.Match[str]) -> str:
 class _Site:
     """Works out which of the site's files, and which line, a match in the log refers to."""
 
-    def __init__(
-        self,
-        sources: Collection[str],
-        header_lines: Callable[[str], int],
-        read_source: Callable[[str], str],
-    ) -> None:
-        self._sources, self._header_lines, self._read = sources, header_lines, read_source
+    def __init__(self, sources: Collection[str], read_source: Callable[[str], str]) -> None:
+        self._sources, self._read = sources, read_source
 
     def locate(self, table: dict[str, Any], match: re.Match[str]) -> tuple[str | None, int | None]:
         groups = match.groupdict()
@@ -198,7 +194,7 @@ class _Site:
 
     def _lines_skipped(self, table: dict[str, Any], path: str) -> int:
         origin = table.get("lines_from", "file")
-        skipped = 0 if origin == "file" else self._header_lines(path)
+        skipped = 0 if origin == "file" else header_lines(self._read(path))
         if origin == "text" and skipped:
             body = self._read(path).split("\n", skipped)[-1]
             skipped += body.count("\n", 0, len(body) - len(body.lstrip()))

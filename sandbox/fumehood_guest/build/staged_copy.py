@@ -11,11 +11,13 @@ from contextlib import contextmanager, suppress
 from io import BufferedIOBase
 from typing import Final
 
+from fumehood_common.messages.stager import mount_point
 from fumehood_common.paths import is_within, nfc
 from fumehood_common.refusal import Refusal
 from fumehood_common.tree import Entry, Tree, Withheld, has_gone
 
 _PAGE_BYTES: Final = 4096
+_CACHES: Final = (".cache", ".vite", ".astro", ".deps")
 
 
 class BuilderUser:
@@ -127,6 +129,25 @@ class Copy:
     def _remove(self, entry: Entry) -> None:
         with self._builder.acting(), suppress(FileNotFoundError):
             (shutil.rmtree if entry.is_directory else os.unlink)(f"{self._root}/{entry.path}")
+
+
+def link_dependencies(prepared: str, kept: str) -> None:
+    """Lets a build use prepared dependencies without a copy of them."""
+    os.makedirs(mount_point(kept))
+    if mount_point(kept) != kept:
+        _link_packages(prepared, kept, os.path.relpath(mount_point(kept), kept))
+
+
+def _link_packages(prepared: str, directory: str, way_there: str) -> None:
+    for entry in os.scandir(prepared):
+        here = f"{directory}/{entry.name}"
+        if entry.is_symlink():  # A workspace's link leads into the site, not into the volume.
+            os.symlink(os.readlink(entry.path), here)
+        elif entry.name.startswith("@") and entry.is_dir():
+            os.mkdir(here)
+            _link_packages(entry.path, here, f"../{way_there}/{entry.name}")
+        elif entry.name not in _CACHES:
+            os.symlink(f"{way_there}/{entry.name}", here)
 
 
 def room_for(entries: dict[str, Entry]) -> int:

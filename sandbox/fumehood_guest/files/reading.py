@@ -1,6 +1,8 @@
 """Reads and lists the site's files."""
 
 import hashlib
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from fumehood_common import paging
@@ -13,12 +15,8 @@ from fumehood_guest.files.site import Site
 
 class _Loaded(NamedTuple):
     entry: Entry | None
-    size: int
-    sha256: str
-    mime_type: paging.ImageType | None
-    encoding: str | None
-    problem: str | None
-    content: bytes
+    answer: FileContent
+    utf8: bytes
 
 
 class Files:
@@ -28,16 +26,13 @@ class Files:
 
     def read(self, request: ReadFile) -> FileContent:
         file = self._load(request.path, request.offset)
-        answer = FileContent(path=request.path, size=file.size, sha256=file.sha256)
-        if file.mime_type:
-            answer.mime_type, answer.body = file.mime_type, file.content
-            return answer
-        answer.content, answer.next_offset = paging.text_page(file.content, request.offset)
-        answer.encoding, answer.problem = file.encoding, file.problem
+        if file.answer.mime_type:
+            return file.answer
+        content, next_offset = paging.text_page(file.utf8, request.offset)
         # Kept, or paging through a file would read and hash all of it for every page.
-        is_worth_keeping = answer.next_offset and file.entry and file.entry.settled
+        is_worth_keeping = next_offset and file.entry and file.entry.settled
         self._being_paged = file if is_worth_keeping else None
-        return answer
+        return replace(file.answer, path=request.path, content=content, next_offset=next_offset)
 
     def listing(self, request: ListFiles) -> FileList:
         entries = self._site.children(request.path) if request.path else self._allowed_paths()
@@ -60,10 +55,8 @@ class Files:
             return self._site.children("")
         entries = []
         for path in self._site.tree.rules.allow:
-            try:
+            with suppress(Refusal):  # It does not exist yet.
                 entries.append(self._site.entry(path))
-            except Refusal:
-                continue  # It does not exist yet.
         return entries
 
     def _load(self, path: str, offset: int) -> _Loaded:
@@ -71,11 +64,12 @@ class Files:
         entry = self._site.entry(path) if offset else None
         if entry and self._being_paged and self._being_paged.entry == entry:
             return self._being_paged
-        content = data = self._site.read(path, paging.MAX_FILE_BYTES)
-        encoding = problem = None
-        if not (mime_type := paging.image_type(path, data)):
-            paging.require_text(path, data)
-            text = decode(data)
-            content, encoding, problem = text.content.encode(), text.encoding, text.problem
-        sha256 = hashlib.sha256(data).hexdigest()
-        return _Loaded(entry, len(data), sha256, mime_type, encoding, problem, content)
+        data = self._site.read(path, paging.MAX_FILE_BYTES)
+        answer = FileContent(path=path, size=len(data), sha256=hashlib.sha256(data).hexdigest())
+        if mime_type := paging.image_type(path, data):
+            answer.mime_type, answer.body = mime_type, data
+            return _Loaded(entry, answer, b"")
+        paging.require_text(path, data)
+        text = decode(data)
+        answer.encoding, answer.problem = text.encoding, text.problem
+        return _Loaded(entry, answer, text.content.encode())

@@ -29,7 +29,9 @@ class Site:
 
     def children(self, directory: str) -> list[Entry]:
         entries = {}
-        for path in self._drafts_below(directory):
+        for path in self.drafts:
+            if path == directory or not is_within(nfc(path), nfc(directory)):
+                continue
             name, _, rest = path.removeprefix(directory).lstrip("/").partition("/")
             child = join(directory, name)
             entries[child] = Entry(child, True, 0, (), True) if rest else self._draft_entry(path)
@@ -45,13 +47,6 @@ class Site:
         if path.isascii():
             return path if path in self.drafts else None
         return next((draft for draft in self.drafts if nfc(draft) == nfc(path)), None)
-
-    def _drafts_below(self, directory: str) -> list[str]:
-        return [
-            path
-            for path in self.drafts
-            if path != directory and is_within(nfc(path), nfc(directory))
-        ]
 
     def _draft_entry(self, path: str) -> Entry:
         return Entry(path, False, len(self.drafts[path]), (self.drafts[path],), True)

@@ -57,13 +57,11 @@ def chunks(file: BinaryIO, end: int) -> Iterator[bytes]:
                     raise Refusal(ErrorCode.TOO_LARGE, message)
                 yield chunk
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise Refusal(
-            ErrorCode.FILE_READ_FAILED, "Its gzip data is damaged or cut short."
-        ) from error
+        message = "Its gzip data is damaged or cut short."
+        raise Refusal(ErrorCode.FILE_READ_FAILED, message) from error
     except OSError as error:
-        raise Refusal(
-            ErrorCode.FILE_READ_FAILED, f"It cannot be read: {error.strerror}."
-        ) from error
+        message = f"It cannot be read: {error.strerror}."
+        raise Refusal(ErrorCode.FILE_READ_FAILED, message) from error
 
 
 class Memo(Generic[T]):

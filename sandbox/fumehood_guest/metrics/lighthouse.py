@@ -192,13 +192,11 @@ def _opportunities(audits: dict[str, Any]) -> list[Opportunity]:
     for name, audit in audits.items():
         score, details = _number(dig(audit, "score")), dig(audit, "details")
         gains = [dig(audit, "metricSavings", metric) for metric in ("LCP", "FCP", "TBT", "INP")]
-        known = [
-            n for n in map(_number, [dig(details, "overallSavingsMs"), *gains]) if n is not None
-        ]
-        ms, cls = max(known, default=None), _number(dig(audit, "metricSavings", "CLS"))
-        size = _number(
-            dig(details, "overallSavingsBytes"), dig(details, "debugData", "wastedBytes")
-        )
+        savings = map(_number, [dig(details, "overallSavingsMs"), *gains])
+        ms = max((saving for saving in savings if saving is not None), default=None)
+        cls = _number(dig(audit, "metricSavings", "CLS"))
+        wasted = dig(details, "debugData", "wastedBytes")
+        size = _number(dig(details, "overallSavingsBytes"), wasted)
         if score is None or score >= 1 or not (ms or size or cls):
             continue
         items = dig(details, "items")

@@ -10,9 +10,9 @@ from typing import BinaryIO, Final
 from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_common.text import split_byte_order_mark
 from fumehood_common.tree import Entry, Tree
-from fumehood_guest.metrics import caddy
+from fumehood_guest.metrics import layouts
 from fumehood_guest.metrics.files import chunks, is_gzip
-from fumehood_guest.metrics.layouts import COMMON, Layout, Requests, hide_escaped_quotes
+from fumehood_guest.metrics.layouts import Layout, Requests, hide_escaped_quotes
 
 MAX_LINE: Final = 64 << 10
 MAX_BARREN_BYTES: Final = 8 << 20
@@ -115,7 +115,7 @@ class LogFile:
             lines = [line for line in lines if len(line) <= MAX_LINE]
         self._overlong += overlong
         own = [self._layout.parse] if self._layout else []
-        for parse in (*own, COMMON.parse, caddy.parse):
+        for parse in (*own, layouts.COMMON.parse, layouts.parse_caddy):
             requests, lines, unnamed_number = parse(lines)
             self._count(requests)
             self._requests += len(requests.times)

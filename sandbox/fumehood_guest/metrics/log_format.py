@@ -13,15 +13,13 @@ _Clock = tuple[str, ReadTimes]
 
 _NGINX_FIELD: Final = re.compile(r"(\$\w+|\$\{\w+\})")
 _APACHE_FIELD: Final = re.compile(r"(%[<>!\d,]*(?:\{[^}]*\})?[<>]?(?:\^t[io]|[A-Za-z]))")
+_ISO_TIME: Final = r"[\d-]{10}T[\d:]{8}(?:Z|[+-]\d\d:\d\d)"
 _EPOCH: Final[_Clock] = (r"(?P<time>\d{9,19}(?:\.\d+)?)", partial(map, times.from_epoch))
 # In each table the first field that the format has is the one that is used.
 _CLOCKS: Final[dict[str, _Clock]] = {
     "$time_local": (f"(?P<time>{COMMON_TIME})", times.from_common_log),
     "%t": (rf"\[(?P<time>{COMMON_TIME})\]", times.from_common_log),
-    "$time_iso8601": (
-        r"(?P<time>[\d-]{10}T[\d:]{8}(?:Z|[+-]\d\d:\d\d))",
-        partial(map, times.from_text),
-    ),
+    "$time_iso8601": (f"(?P<time>{_ISO_TIME})", partial(map, times.from_text)),
     **dict.fromkeys(["$msec", "%{sec}t", "%{msec}t", "%{usec}t"], _EPOCH),
 }
 _REQUEST_LINES: Final = ("$request", "%r")
@@ -53,11 +51,8 @@ def compile_format(pasted: str) -> Layout:
         raise ValueError("it has no path ($request, $request_uri, $uri, %r or %U)")
     if status is None:
         raise ValueError("it has no status ($status or %>s)")
-    if not literals[target + 1] and fields[target + 1 : target + 2] not in (
-        [],
-        ["$is_args"],
-        ["%q"],
-    ):
+    following = fields[target + 1 : target + 2]
+    if not literals[target + 1] and following not in ([], ["$is_args"], ["%q"]):
         raise ValueError(f"nothing parts {fields[target]} from the field after it")
     unit = 0.0 if duration is None else _MS_PER_UNIT[fields[duration]]
     clock_regex, read_times = clocks[fields[clock]]
@@ -100,9 +95,8 @@ def _strftime(layout: str) -> _Clock:
     if len(set(codes) & set("YymbdaHMSz")) < len(codes):
         raise ValueError("its time may hold only %Y %y %m %b %d %a %H %M %S %z, each once")
     regex = re.sub("%.", lambda code: _STRFTIME.get(code[0], r"\d\d"), re.escape(layout))
-    return f"(?P<time>{regex})", partial(
-        map, lru_cache(64)(partial(times.from_text, layout=layout))
-    )
+    read_time = lru_cache(64)(partial(times.from_text, layout=layout))
+    return f"(?P<time>{regex})", partial(map, read_time)
 
 
 def _target(field: str, stop: str) -> str:

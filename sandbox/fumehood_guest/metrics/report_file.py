@@ -52,9 +52,8 @@ def _read(tree: Tree, entry: Entry) -> str:
         for chunk in chunks(file, entry.size):
             data += chunk
             if len(data) > MAX_BYTES:
-                raise Refusal(
-                    ErrorCode.TOO_LARGE, f"It holds over {MAX_BYTES >> 20} MiB, the limit."
-                )
+                message = f"It holds over {MAX_BYTES >> 20} MiB, the limit."
+                raise Refusal(ErrorCode.TOO_LARGE, message)
     if not data:
         raise Refusal(ErrorCode.NO_DATA, "Empty.")
     if sum(map(data.count, b",[{")) > MAX_VALUES:

@@ -51,9 +51,8 @@ def _hour(hour: str, zone: str) -> int:
 def period(since: str | None, until: str | None) -> tuple[int | None, int | None]:
     start, end = _bound("since", since, 0), _bound("until", until, DAY)
     if start is not None and end is not None and start >= end:
-        raise Refusal(
-            ErrorCode.INVALID_ARGUMENTS, "`since` must be earlier than `until`.", "Swap them."
-        )
+        message = "`since` must be earlier than `until`."
+        raise Refusal(ErrorCode.INVALID_ARGUMENTS, message, "Swap them.")
     return start, end
 
 

@@ -1,5 +1,4 @@
 import json
-import re
 import tomllib
 import unicodedata
 from pathlib import Path
@@ -22,11 +21,7 @@ quick = settings(derandomize=True, database=None, deadline=None, max_examples=10
 
 
 def problems_in(log, site=OTHER_FILES, failed=True, patterns=PATTERNS):
-    def header_lines(path):
-        header = re.match(r"---\n.*?\n---\n", site[path], re.DOTALL)
-        return header[0].count("\n") if header else 0
-
-    return find_problems(log, patterns, set(site), header_lines, failed, site.__getitem__)
+    return find_problems(log, patterns, set(site), failed, site.__getitem__)
 
 
 def places(problems):

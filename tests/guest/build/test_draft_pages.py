@@ -44,9 +44,14 @@ SHOWING_IT = {
 }
 
 
+def draft_file(path, slug, locale, title, content):
+    return {"path": path, "slug": slug, "locale": locale, "title": title, "content": content}
+
+
 def find(pages, path="posts/tea.md", locale="en", title="Green tea", header="", body=TEXT, **more):
     output = Pages(pages) if isinstance(pages, dict) else pages
-    return find_page(output, path, "tea", locale, title, f"---\n{header}\n---\n{body}", **more)
+    draft = draft_file(path, "tea", locale, title, f"---\n{header}\n---\n{body}")
+    return find_page(output, draft, **more)
 
 
 @pytest.mark.parametrize("body", [TEXT, "Hi.", ""])
@@ -145,7 +150,8 @@ def test_page_without_a_layout():
 )
 def test_every_header_format_can_name_the_page(header):
     output = Pages({"tea.html": page(), "sencha.html": page()})
-    assert find_page(output, "tea.md", "tea", "en", "Green tea", header + TEXT)[0] == "sencha.html"
+    draft = draft_file("tea.md", "tea", "en", "Green tea", header + TEXT)
+    assert find_page(output, draft)[0] == "sencha.html"
 
 
 @pytest.mark.parametrize(
@@ -197,7 +203,8 @@ def test_every_post_of_the_example_blog(tmp_path):
     for post in posts:
         locale, text = post.parent.name, post.read_text("utf-8")
         title = text.splitlines()[1].removeprefix("title: ")
-        found, _ = find_page(output, str(post.relative_to(site)), post.stem, locale, title, text)
+        draft = draft_file(str(post.relative_to(site)), post.stem, locale, title, text)
+        found, _ = find_page(output, draft)
         own = f"{locale}/posts/{post.stem}/index.html".removeprefix("en/")
         assert found == (None if "draft: true" in text else own)
     os.close(root)

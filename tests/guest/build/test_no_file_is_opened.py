@@ -27,9 +27,10 @@ for header in (
     "Tea\n###\n\n:date: 15 Mart 2026\n\n",
 ):
     header_lines(header)
-    find_page(output, "çay.md", "çay", "tr", "Çay & tea", header, ["b.md"])
+    draft = {"path": "çay.md", "slug": "çay", "locale": "tr", "title": "Çay & tea"}
+    find_page(output, draft | {"content": header}, ["b.md"])
 log = clean_log(b"\x1b[1m/tmp/site/a.md:3: error \xff\r\n")
-assert find_problems(log, [], ["a.md"], len, True) and not wants_network(log)
+assert find_problems(log, [], ["a.md"], True, str) and not wants_network(log)
 assert not opened, opened
 import colorsys  # Control.
 assert opened

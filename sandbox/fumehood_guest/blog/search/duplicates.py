@@ -26,11 +26,8 @@ _RELATIONS: Final = ("copy", "overlap", "related")
 
 
 class _Match(NamedTuple):
-    post: Post
-    relation: Relation
+    similar: SimilarPost
     strength: tuple[float, ...]
-    share: float | None
-    evidence: str
 
 
 def duplicates(
@@ -73,23 +70,21 @@ def duplicates(
             evidence = _topic_evidence(title, post)
         else:
             continue
-        matches.append(_Match(post, relation, strength, share if hashes else None, evidence))
-    return [
-        SimilarPost(
-            **vars(match.post.listed()),
-            relation=match.relation,
-            shared_share=match.share and round(match.share, 3),
-            evidence=match.evidence,
+        similar = SimilarPost(
+            **vars(post.listed()),
+            relation=relation,
+            shared_share=round(share, 3) if hashes else None,
+            evidence=evidence,
         )
-        for match in _best_first(matches)
-    ]
+        matches.append(_Match(similar, strength))
+    return _best_first(matches)
 
 
-def _best_first(matches: list[_Match]) -> list[_Match]:
+def _best_first(matches: list[_Match]) -> list[SimilarPost]:
     """Leaves out the translations of a better match."""
-    matches.sort(key=lambda m: (-_RELATIONS.index(m.relation), m.strength), reverse=True)
+    matches.sort(key=lambda m: (-_RELATIONS.index(m.similar.relation), m.strength), reverse=True)
     locales: dict[str, str] = {}
-    kept = [m for m in matches if locales.setdefault(m.post.slug, m.post.locale) == m.post.locale]
+    kept = [p for p, _ in matches if locales.setdefault(p.slug, p.locale) == p.locale]
     return kept[:MAX_MATCHES]
 
 

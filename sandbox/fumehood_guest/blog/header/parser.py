@@ -138,7 +138,7 @@ def _fenced(text: str, opening: re.Match[str]) -> Header:
     line = line_ends(text, 0, top) + 1
     fence = opening[1] + opening[2].strip().lower()
     if not (language := _LANGUAGES.get(fence)):
-        raise invalid(f"A {fence[:20]} header may run as code. Use as_text YAML after ---.", line)
+        raise invalid(f"A {fence[:20]} header may run as code. Use plain YAML after ---.", line)
     closing = _CLOSING[opening[1]].search(text, start)
     if not closing:
         raise invalid(f"The header has no closing {opening[1]} line.", line)

@@ -36,5 +36,7 @@ def nfc(text: str) -> str:
 
 def fold(text: str) -> str:
     """One spelling for all letter cases and Unicode forms, the four Turkish i's included."""
+    if text.isascii():
+        return text.lower()
     folded = unicodedata.normalize("NFD", text).casefold()
     return nfc(folded.replace("i\u0307", "i").replace("ı", "i"))

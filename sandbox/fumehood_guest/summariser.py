@@ -11,10 +11,9 @@ from fumehood_guest.serve import SITE, serve
 def start(settings: StartSummariser) -> list[Route]:
     # Log rotation makes hard links.
     tree = Tree.from_json(SITE, settings.view, reads_hard_links=True)
-    paths = list(tree.rules.allow)
     return [
-        SummarisePagespeed.handled_by(Reports(tree, paths).latest),
-        SummariseLogs.handled_by(Logs(tree, paths, settings.log_format).summary),
+        SummarisePagespeed.handled_by(Reports(tree).latest),
+        SummariseLogs.handled_by(Logs(tree, settings.log_format).summary),
     ]
 
 

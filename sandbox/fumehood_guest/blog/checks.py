@@ -38,7 +38,7 @@ def _is_default_address(wanted: str, name: str, post: Post) -> bool:
     last = wanted.rpartition("/")[2]
     if post.addresses:
         return last in post.addresses or (name == "slug" and post.addresses[0].endswith(f"/{last}"))
-    return last == (post.slug.lower() if post.slug.isascii() else fold(post.slug))
+    return last == fold(post.slug)
 
 
 def warnings(header: Header, usage: Usage, flag: Flag, path: str) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Final, NamedTuple
 
 from fumehood_common.paths import is_within, nfc
+from fumehood_guest.blog.header.parser import NO_HEADER, Header
 
 EXTENSIONS: Final = (".md", ".mdx", ".markdown", ".rst")
 _DAY: Final = r"\d{4}-\d\d?-\d\d?"
@@ -39,8 +40,8 @@ class Places:
     def new_path(self, locale: str, slug: str, day: str) -> str:
         return self._locales[locale].replace("{slug}", slug).replace("{date}", day)
 
-    def locate(self, path: str, language: str = "") -> Place | None:
-        """None if the file is not a post. `language` is what its header says."""
+    def locate(self, path: str, header: Header = NO_HEADER) -> Place | None:
+        """None if the file is not a post. The header may name its language."""
         path = nfc(path)
         around = [pattern for pattern in self._patterns if is_within(path, pattern.directory)]
         if not around or not path.lower().endswith(EXTENSIONS):
@@ -58,7 +59,7 @@ class Places:
             return None
         day = re.search(r"(?:^|/)(\d{4}[-/]\d\d?[-/]\d\d?)(?![^-_/. ])", stem)
         slug = (dated[2] or name) if (dated := _DATED.fullmatch(name)) else name
-        return Place(slug, locale or self._default_locale(directory, language), day and day[1])
+        return Place(slug, locale or self._default_locale(directory, header), day and day[1])
 
     def _locale_in_name(
         self, peers: list[_Pattern], stem: str, name: str
@@ -72,7 +73,8 @@ class Places:
                 return pattern.locale, found["slug"]
         return None, name
 
-    def _default_locale(self, directory: str, language: str) -> str:
+    def _default_locale(self, directory: str, header: Header) -> str:
+        language = header.text("lang") or header.text("language") or header.text("locale")
         language = language.lower().replace("_", "-")
         named = self._by_language.get(language) or self._by_language.get(language.split("-")[0])
         if any(p.locale == named and is_within(p.directory, directory) for p in self._patterns):

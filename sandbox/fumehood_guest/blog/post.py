@@ -63,7 +63,7 @@ def describe(path: str, text: str, places: Places, flag: Flag) -> Post:
         header = parse(text) or NO_HEADER
     except Refusal as refusal:
         header, problem = _salvage(text), refusal.message
-    place = places.locate(path, language_of(header))
+    place = places.locate(path, header)
     assert place
     when = None
     try:
@@ -88,10 +88,6 @@ def describe(path: str, text: str, places: Places, flag: Flag) -> Post:
         addresses=tuple(filter(None, (address(header, name) for name in ADDRESS_FIELDS))),
         problem=problem and printable(problem),
     )
-
-
-def language_of(header: Header) -> str:
-    return header.text("lang") or header.text("language") or header.text("locale")
 
 
 def date_of(header: Header, locale: str) -> date | None:

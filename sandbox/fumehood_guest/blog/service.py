@@ -12,20 +12,12 @@ from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_guest.blog import automatic, checks, listing
 from fumehood_guest.blog.catalog import MAX_POST_BYTES, Catalog
 from fumehood_guest.blog.header.flag import is_pelicans, with_flag
-from fumehood_guest.blog.header.parser import Header, body_start, parse
-from fumehood_guest.blog.marks.code_lines import code_lines, listed, mark
+from fumehood_guest.blog.header.parser import body_start, parse
+from fumehood_guest.blog.marks.code_lines import Marked, listed, mark
 from fumehood_guest.blog.marks.edit_marks import new_marks
 from fumehood_guest.blog.places import Places
 from fumehood_guest.blog.plain_header import header_obstacles
-from fumehood_guest.blog.post import (
-    MAX_TITLE,
-    Post,
-    clip,
-    date_of,
-    describe,
-    language_of,
-    printable,
-)
+from fumehood_guest.blog.post import MAX_TITLE, Post, clip, date_of, describe, printable
 from fumehood_guest.blog.usage import Usage
 from fumehood_guest.files.site import Site
 
@@ -72,7 +64,7 @@ class Posts:
         day = when.isoformat()[:10] if when else None
         self._refresh(locale)
         path = request.path or self._places.new_path(locale, slug, day or f"{datetime.now(UTC):%F}")
-        if not (place := self._places.locate(path, language_of(header))):
+        if not (place := self._places.locate(path, header)):
             message = f"The slug {slug!r} gives {path}, which generators do not take for a post."
             raise Refusal(ErrorCode.INVALID_ARGUMENTS, message, "Choose another slug.")
         flagged = with_flag(content, header, self._flag) if request.set_flag else None
@@ -86,10 +78,10 @@ class Posts:
             if post and (post.slug, post.locale) == (slug, locale)
         }
         text, draft, usage = flagged or content, Post(path, slug, locale), self._usage()
-        marks = code_lines(text, header, path)
+        marked = mark(text, header, path)
         # The obstacles say how a flagged draft differs from the site's posts, so no warning does.
-        assessment = self._assess(text, header, draft, own, Usage(()) if flagged else usage, marks)
-        obstacles = self._obstacles(text, header, draft, own, usage) if request.set_flag else []
+        assessment = self._assess(text, marked, draft, own, Usage(()) if flagged else usage)
+        obstacles = self._obstacles(text, marked, draft, own, usage) if request.set_flag else []
         if place.locale != locale:
             assessment.warnings.append(
                 f"This will be listed under {place.locale}. Set `lang` to {locale} in the header."
@@ -112,12 +104,12 @@ class Posts:
         header = checks.sound_header(content)
         date_of(header, post.locale)
         marked = mark(content, header, post.path)
-        kinds = marked.kinds
         # Under a missing or broken header, the generator may have run nothing of the old text.
         with suppress(Refusal):
-            if kinds and (old_header := parse(old)):
-                kinds = new_marks(mark(old, old_header, post.path), marked)
-        assessment = self._assess(content, header, post, {post.path}, self._usage(), listed(kinds))
+            if marked.kinds and (old_header := parse(old)):
+                added = new_marks(mark(old, old_header, post.path), marked)
+                marked = marked._replace(kinds=added)
+        assessment = self._assess(content, marked, post, {post.path}, self._usage())
         return reader.CheckedEdit(
             assessment=assessment,
             path=post.path,
@@ -158,9 +150,8 @@ class Posts:
 
     def _refresh(self, locale: str | None) -> None:
         if locale is not None and locale not in self._locales:
-            raise Refusal(
-                ErrorCode.INVALID_ARGUMENTS, f"locale must be one of {', '.join(self._locales)}."
-            )
+            message = f"locale must be one of {', '.join(self._locales)}."
+            raise Refusal(ErrorCode.INVALID_ARGUMENTS, message)
         self._catalog.refresh()
 
     def _usage(self) -> Usage:
@@ -170,65 +161,54 @@ class Posts:
         return Usage(headers, self._takes_new_tags)
 
     def _obstacles(
-        self, text: str, header: Header, draft: Post, own: set[str], usage: Usage
+        self, text: str, marked: Marked, draft: Post, own: set[str], usage: Usage
     ) -> list[reader.Obstacle]:
         """What keeps a draft from being written at once; the first cause for each line."""
         others = [other for other in self._catalog.posts.values() if other.path not in own]
         found = [
-            *header_obstacles(text, header, draft.slug, usage, self._flag),
-            *automatic.body_obstacles(mark(text, header, draft.path), draft.path),
+            *header_obstacles(text, marked.header, draft.slug, usage, self._flag),
+            *automatic.body_obstacles(marked, draft.path),
             *automatic.place_obstacles(draft, others, self._site.tree),
         ]
         if is_pelicans(self._flag):
             described = describe(draft.path, text, self._places, self._flag)
-            line = header.fields["title"].line
+            line = marked.header.fields["title"].line
             found += automatic.pelican_obstacles(described, others, line)
         causes = sorted(dict(reversed(found)).items())[:MAX_OBSTACLES]
         return [reader.Obstacle(line=line, cause=printable(cause)) for line, cause in causes]
 
     def _assess(
-        self,
-        content: str,
-        header: Header,
-        post: Post,
-        own: set[str],
-        usage: Usage,
-        marks: list[reader.CodeLine],
+        self, content: str, marked: Marked, post: Post, own: set[str], usage: Usage
     ) -> reader.Assessment:
-        others = [other for other in self._catalog.posts.values() if other.path not in own]
-        neighbours = [other for other in others if other.locale == post.locale]
+        def is_neighbour(other: Post) -> bool:
+            return other.locale == post.locale and other.path not in own
+
+        header, marks = marked.header, listed(marked.kinds)
+        neighbours = list(filter(is_neighbour, self._catalog.posts.values()))
         checks.refuse_taken_address(header, neighbours, post.addresses)
         warnings = checks.warnings(header, usage, self._flag, post.path)
         title = clip(header.text("title"), MAX_TITLE)
         try:
-            similar = self._similar(
-                title, content, lambda other: other.locale == post.locale and other.path not in own
-            )[:MAX_SIMILAR]
+            similar = self._similar(title, content, is_neighbour)[:MAX_SIMILAR]
         except Refusal as refusal:
             similar = []
             warnings.append(f"Similar posts were not looked for. {refusal.message}")
         return reader.Assessment(title=title, code_lines=marks, similar=similar, warnings=warnings)
 
     def _holders(self, locale: str, slug: str, path: str) -> list[reader.Holder]:
-        wanted = fold(slug)
-        paths = {
-            post.path
-            for post in self._catalog.stored.values()
-            if post.locale == locale
-            and (post.slug.lower() if post.slug.isascii() else fold(post.slug)) == wanted
-        }
+        wanted, stored = (locale, fold(slug)), self._catalog.stored.values()
+        paths = {post.path for post in stored if (post.locale, fold(post.slug)) == wanted}
         try:
             paths.add(self._site.tree.entry(path).path)
         except Refusal as refusal:
             if not isinstance(refusal.__cause__, FileNotFoundError):
                 raise
-        return [
-            reader.Holder(path=printable(held), sha256=self._sha256(held)) for held in sorted(paths)
-        ]
+        return list(map(self._holder, sorted(paths)))
 
-    def _sha256(self, path: str) -> str:
+    def _holder(self, path: str) -> reader.Holder:
         with self._site.tree.open(path) as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        return reader.Holder(path=printable(path), sha256=sha256)
 
 
 def _exact_text(data: bytes, path: str) -> str:

@@ -64,12 +64,12 @@ class _Match(NamedTuple):
 
 
 def find_page(
-    output: Output, file: DraftFile, sources: Collection[str] = ()
+    output: Output, file: DraftFile, sources: Collection[str]
 ) -> tuple[str | None, str | None]:
     """The draft's page, or else the reason why there is none.
 
-    `sources` are the paths of the site's files. Without them, the page of a post that the draft
-    copies word for word may be taken for the draft's.
+    `sources` are the paths of the site's files. They keep the page of a translation, or of a post
+    that the draft copies word for word, from being taken for the draft's.
     """
     draft = _Draft(file, sources)
     for pages, named in _candidates(output, draft):
@@ -117,13 +117,13 @@ class _Draft:
         if not (titled or shown or not headings or self.title in text):
             return None
         language = self._language_of(page, text)
-        if language != self.language and self._may_have_translation():
-            return None
+        if language != self.language and self._other_post_has(self.name_in(self.path)):
+            return None  # It is the page of a translation.
         days = _DAY.findall(page) or ([] if named else _DAY_IN_ATTRIBUTE.findall(text))
         same_day = any(self._is_near(day) for day in days)
         if self.held_back and self.day and days and not same_day:
             return None
-        if not named and self._is_another_posts(page):
+        if not named and self._other_post_has(self.name_in(page)):
             return None
         shared = len(_words(page) & (_words(self.path) | self.locale_names))
         return _Match(titled, language == self.language, share, same_day, shared, -len(page), page)
@@ -153,23 +153,10 @@ class _Draft:
         declared = _HTML_LANGUAGE.search(text, 0, 2000)
         return declared[1].lower() if declared else self.language
 
-    def _may_have_translation(self) -> bool:
-        if self.sources:
-            return self._other_post_has(self.name_in(self.path))
-        return bool(self.locale_names & _words(self.path)) or "lang" in self.header.fields
-
     def _is_near(self, day: tuple[str, ...]) -> bool:
         """A time zone can move a post into the next day, or the next month."""
         ours, theirs = (int(y) * 372 + int(m) * 31 + int(d) for y, m, d in (self.day or day, day))
         return abs(ours - theirs) <= 4
-
-    def _is_another_posts(self, page: str) -> bool:
-        name, title = self.name_in(page), _letters(self.title)
-        if self.sources:
-            return self._other_post_has(name)
-        # If the generator may have skipped the draft, a page that is not named after its title is
-        # another post's. Numbered pages and transliterated titles cannot be judged by name.
-        return bool(self.held_back) and name.isalpha() and title.isascii() and title not in name
 
     def _other_post_has(self, name: str) -> bool:
         suffix = posixpath.splitext(self.path)[1]

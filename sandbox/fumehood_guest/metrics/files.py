@@ -18,11 +18,11 @@ HARMLESS_BYTES: Final = 32 << 20
 T = TypeVar("T")
 
 
-def find(tree: Tree, paths: list[str]) -> tuple[list[Entry], dict[str, str]]:
-    """The files at or below the paths, and a problem for each path that cannot be read."""
+def find(tree: Tree) -> tuple[list[Entry], dict[str, str]]:
+    """The files at or below the allowed paths, and a problem for each that cannot be read."""
     found: dict[str, Entry] = {}
     problems = {}
-    for path in paths:
+    for path in tree.rules.allow:
         try:
             top = tree.entry(path)
             for entry in tree.walk(path) if top.is_directory else [top]:

@@ -25,9 +25,8 @@ class _Count(NamedTuple):
 
 
 class Logs:
-    def __init__(self, tree: Tree, paths: list[str], log_format: str | None) -> None:
+    def __init__(self, tree: Tree, log_format: str | None) -> None:
         self._tree = tree
-        self._paths = paths
         self._copies = Copies(tree)
         self._counts: dict[_Question, _Count] = {}
         self._layout: Layout | None = None
@@ -45,9 +44,9 @@ class Logs:
         if path and "://" not in path and not path.startswith("/"):
             path = "/" + path
         prefix = request_path.clean(path) if path else None
-        found, problems = files.find(self._tree, self._paths)
+        found, problems = files.find(self._tree)
         if not found and not problems:
-            hint = f"Ask the owner to put access logs in {', '.join(self._paths)}."
+            hint = f"Ask the owner to put access logs in {', '.join(self._tree.rules.allow)}."
             raise Refusal(ErrorCode.NO_DATA, "There is no access log yet.", hint)
         entries = self._copies.originals(found)
         tally, logs = self._count((start, end, prefix), entries)

@@ -35,17 +35,17 @@ ValuesT = TypeVar("ValuesT", LabValues, FieldValues)
 
 
 class Reports:
-    def __init__(self, tree: Tree, paths: list[str]) -> None:
+    def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self._paths = paths
         self._read = files.Memo(partial(read_reports, tree))
 
     def latest(self, request: SummarisePagespeed) -> Pagespeed:
         url = request.url
         histories, problems = self._histories()
-        where = f"Ask the owner to save Lighthouse or PageSpeed JSON in {', '.join(self._paths)}."
         if not histories and not problems:
-            raise Refusal(ErrorCode.NO_DATA, "There is no report yet.", where)
+            where = ", ".join(self._tree.rules.allow)
+            hint = f"Ask the owner to save Lighthouse or PageSpeed JSON in {where}."
+            raise Refusal(ErrorCode.NO_DATA, "There is no report yet.", hint)
         wanted = [history for history in histories if not url or _is_about(history[0].report, url)]
         if url and not wanted:
             known = ", ".join(sorted({history[0].report.url for history in histories})[:5])
@@ -58,7 +58,7 @@ class Reports:
 
     def _histories(self) -> tuple[list[list[Measurement]], dict[str, str]]:
         """The reports of each page, form factor and mode, newest first."""
-        entries, problems = files.find(self._tree, self._paths)
+        entries, problems = files.find(self._tree)
         self._read.keep_only(entries)
         pages: defaultdict[object, dict[datetime, Measurement]] = defaultdict(dict)
         for entry in entries:

@@ -4,13 +4,13 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from fumehood_guest.blog.header.parser import parse
-from fumehood_guest.blog.marks.code_lines import code_lines
+from fumehood_guest.blog.marks.code_lines import listed, mark
 
 HEADER = "---\ntitle: A\n---\n"
 
 
 def marked(text, extension="md"):
-    return [found.line for found in code_lines(text, parse(text), f"a.{extension}")]
+    return [found.line for found in listed(mark(text, parse(text), f"a.{extension}").kinds)]
 
 
 def marked_in_body(body, extension="md"):

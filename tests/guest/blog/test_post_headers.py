@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from fumehood_common.refusal import Refusal
 from fumehood_guest.blog.header.flag import is_draft, with_flag
 from fumehood_guest.blog.header.parser import header_lines, parse, without_fields
-from fumehood_guest.blog.marks.code_lines import code_lines
+from fumehood_guest.blog.marks.code_lines import listed, mark
 from fumehood_guest.blog.places import Places
 from fumehood_guest.blog.post import describe
 
@@ -181,7 +181,7 @@ def test_a_damaged_header_is_read_or_refused(text):
     assert without_fields(text, ["draft"]).count("\n") == text.count("\n")
     try:
         if header := parse(text):
-            assert all(found.line >= 1 for found in code_lines(text, header, "a.md"))
+            assert all(found.line >= 1 for found in listed(mark(text, header, "a.md").kinds))
             assert is_draft(parse(with_flag(text, header, {"draft": True})), {})
     except Refusal as refusal:
         assert refusal.code == "INVALID_FRONT_MATTER"

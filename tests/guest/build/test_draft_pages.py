@@ -51,7 +51,7 @@ def draft_file(path, slug, locale, title, content):
 def find(pages, path="posts/tea.md", locale="en", title="Green tea", header="", body=TEXT, **more):
     output = Pages(pages) if isinstance(pages, dict) else pages
     draft = draft_file(path, "tea", locale, title, f"---\n{header}\n---\n{body}")
-    return find_page(output, draft, **more)
+    return find_page(output, draft, more.get("sources", [path]))
 
 
 @pytest.mark.parametrize("body", [TEXT, "Hi.", ""])
@@ -76,12 +76,11 @@ def test_own_page_is_found_among_pages_that_show_it(own, header, body):
 
 @pytest.mark.parametrize("body", [TEXT, ""])
 @pytest.mark.parametrize("path", ["posts/{}/tea.md", "posts/tea/index.{}.md"])
-@pytest.mark.parametrize("with_sources", [False, True])
 @pytest.mark.parametrize(("locale", "other"), [("en", "tr"), ("tr", "en")])
-def test_translation_is_never_taken(locale, other, with_sources, path, body):
+def test_translation_is_never_taken(locale, other, path, body):
     names = {"en": "posts/tea/index.html", "tr": "tr/posts/tea/index.html"}
     pages = {name: page(lang=lang) for lang, name in names.items()}
-    sources = [path.format(lang) for lang in names] if with_sources else ()
+    sources = [path.format(lang) for lang in names]
     draft = {"path": path.format(locale), "locale": locale, "body": body, "sources": sources}
     assert find(pages, **draft)[0] == names[locale]
     assert find({names[other]: pages[names[other]]}, **draft)[0] is None
@@ -103,9 +102,9 @@ def test_theme_that_calls_every_page_english_hides_none():
     ],
 )
 def test_another_post_is_never_taken(other):
-    header = "date: 2999-01-01"
-    assert find(other, header=header)[0] is None
-    assert find(other | {"2999/01/01/tea.html": page()}, header=header)[0] == "2999/01/01/tea.html"
+    draft = {"header": "date: 2999-01-01", "sources": ["posts/tea.md", "posts/original.md"]}
+    assert find(other, **draft)[0] is None
+    assert find(other | {"2999/01/01/tea.html": page()}, **draft)[0] == "2999/01/01/tea.html"
 
 
 def test_sources_tell_an_exact_copy_from_a_page_named_by_title():
@@ -151,7 +150,7 @@ def test_page_without_a_layout():
 def test_every_header_format_can_name_the_page(header):
     output = Pages({"tea.html": page(), "sencha.html": page()})
     draft = draft_file("tea.md", "tea", "en", "Green tea", header + TEXT)
-    assert find_page(output, draft)[0] == "sencha.html"
+    assert find_page(output, draft, ["tea.md"])[0] == "sencha.html"
 
 
 @pytest.mark.parametrize(
@@ -200,11 +199,12 @@ def test_every_post_of_the_example_blog(tmp_path):
     output = Output(root, {"": ["out"]}, 1 << 20)
     posts = list(site.glob("content/posts/*/*.md"))
     assert len(posts) == 7
+    sources = [str(post.relative_to(site)) for post in posts]
     for post in posts:
         locale, text = post.parent.name, post.read_text("utf-8")
         title = text.splitlines()[1].removeprefix("title: ")
         draft = draft_file(str(post.relative_to(site)), post.stem, locale, title, text)
-        found, _ = find_page(output, draft)
+        found, _ = find_page(output, draft, sources)
         own = f"{locale}/posts/{post.stem}/index.html".removeprefix("en/")
         assert found == (None if "draft: true" in text else own)
     os.close(root)

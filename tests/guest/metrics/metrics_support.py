@@ -14,8 +14,8 @@ NOON = 1_773_576_000  # 2026-03-15T12:00:00Z
 URL = "https://blog.example/posts/tea/"
 
 
-def tree_at(directory):
-    return Tree.below(str(directory), PathRules({"": "r"}, []))
+def tree_at(directory, places=("",)):
+    return Tree.below(str(directory), PathRules(dict.fromkeys(places, "r"), []))
 
 
 def checked(answer):
@@ -25,14 +25,14 @@ def checked(answer):
 
 
 def log_reader(directory, log_format=None, places=("",)):
-    logs = Logs(tree_at(directory), list(places), log_format)
+    logs = Logs(tree_at(directory, places), log_format)
     return lambda since=None, until=None, path=None: checked(
         logs.summary(SummariseLogs(since=since, until=until, path=path))
     )
 
 
 def report_reader(directory):
-    reports = Reports(tree_at(directory), [""])
+    reports = Reports(tree_at(directory))
     return lambda url=None: checked(reports.latest(SummarisePagespeed(url=url)))
 
 

@@ -70,8 +70,8 @@ def test_a_rewrite_that_keeps_size_and_time_is_seen(tmp_path):
 def test_an_unsettled_stamp_is_not_trusted(tmp_path, monkeypatch):
     find = files.find
 
-    def coarse(tree, where):
-        return [e._replace(stamp=(), settled=False) for e in find(tree, where)[0]], {}
+    def coarse(tree):
+        return [e._replace(stamp=(), settled=False) for e in find(tree)[0]], {}
 
     monkeypatch.setattr(files, "find", coarse)
     summary = log_reader(tmp_path)

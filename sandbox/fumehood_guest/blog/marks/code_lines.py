@@ -96,10 +96,6 @@ class Marked(NamedTuple):
     """The kind of code on each marked line, by its number."""
 
 
-def code_lines(text: str, header: Header, path: str) -> list[CodeLine]:
-    return listed(mark(text, header, path).kinds)
-
-
 def listed(kinds: dict[int, str]) -> list[CodeLine]:
     return [CodeLine(line=line, kind=kinds[line]) for line in sorted(kinds)[:MAX_CODE_LINES]]
 

@@ -40,7 +40,7 @@ def call_for_resource(uri: str) -> tuple[str, dict[str, Any]] | None:
     for operation in OPERATIONS.values():
         if resource := operation.resource:
             start, *variable = _VARIABLE.split(resource.uri)[:2]
-            arguments = dict(resource.fixed_arguments)
+            arguments = dict(resource.fixed_arguments or {})
             if variable and uri.startswith(start):
                 return operation.name, {variable[0]: unquote(uri.removeprefix(start)), **arguments}
             if uri == start:
@@ -49,7 +49,8 @@ def call_for_resource(uri: str) -> tuple[str, dict[str, Any]] | None:
 
 
 def _tool(operation: Operation, policy: Policy | None) -> dict[str, Any]:
-    result: type = operation.result
+    result_class: type = operation.result
+    result = json_schema(result_class, "serialization")
     arguments = json_schema(operation.arguments, "validation")
     choices = {
         "locale": list(policy.posts.locales) if policy and policy.posts else [],
@@ -68,10 +69,7 @@ def _tool(operation: Operation, policy: Policy | None) -> dict[str, Any]:
         "description": operation.description,
         "inputSchema": arguments,
         # Some clients check errors against it too.
-        "outputSchema": {
-            "type": "object",
-            "anyOf": [json_schema(result, "serialization"), ERROR_SCHEMA],
-        },
+        "outputSchema": {"type": "object", "anyOf": [result, ERROR_SCHEMA]},
         "annotations": {
             "readOnlyHint": operation.kind == "read",
             "destructiveHint": operation.destructive,
@@ -84,7 +82,10 @@ def _tool(operation: Operation, policy: Policy | None) -> dict[str, Any]:
 @cache
 def json_schema(kind: type, mode: JsonSchemaMode) -> dict[str, Any]:
     schema = adapter(kind).json_schema(mode=mode, schema_generator=_Plain)
-    plain: dict[str, Any] = _inline(schema, schema.pop("$defs", {}))
+    definitions = schema.pop("$defs", {})
+    for described_class in (schema, *definitions.values()):
+        described_class.pop("title", None)
+    plain: dict[str, Any] = _inline(schema, definitions)
     return plain
 
 
@@ -101,16 +102,6 @@ class _Plain(GenerateJsonSchema):
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])
-
-    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
-        generated = super().model_schema(schema)
-        generated.pop("title", None)
-        return generated
-
-    def dataclass_schema(self, schema: core_schema.DataclassSchema) -> JsonSchemaValue:
-        generated = super().dataclass_schema(schema)
-        generated.pop("title", None)
-        return generated
 
     def update_with_validations(self, json_schema: Any, core_schema: Any, mapping: Any) -> None:
         if self.mode == "validation":  # An agent has no use for the bounds of a result.

@@ -23,12 +23,8 @@ Status = Literal[
     "interrupted",
 ]
 RunId = Annotated[str, Field(max_length=64, description="`id` from trigger_build_preview.")]
-Wait = Annotated[
-    float,
-    Field(
-        ge=0, le=50, description=f"How long to wait for the end; {DEFAULT_WAIT_SECONDS} if omitted."
-    ),
-]
+_HOW_LONG: Final = f"How long to wait for the end; {DEFAULT_WAIT_SECONDS} if omitted."
+Wait = Annotated[float, Field(ge=0, le=50, description=_HOW_LONG)]
 
 
 class TriggerArguments(Arguments):

@@ -12,9 +12,8 @@ from fumehood_common.refusal import ErrorCode, Refusal
 
 def require_draft_size(content: str) -> None:
     if (size := len(content.encode(errors="replace"))) > MAX_DRAFT_BYTES:
-        raise Refusal(
-            ErrorCode.TOO_LARGE, f"content has {size} bytes; the limit is {MAX_DRAFT_BYTES}."
-        )
+        message = f"content has {size} bytes; the limit is {MAX_DRAFT_BYTES}."
+        raise Refusal(ErrorCode.TOO_LARGE, message)
 
 
 def _usable_as_file_name(slug: str) -> str:

@@ -94,17 +94,13 @@ class App:
         self, context: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         head, body = _or_raise(await self._ask(context, {"type": "resource", "uri": params.uri}))
-        contents: list[types.TextResourceContents | types.BlobResourceContents] = [
-            types.TextResourceContents(
-                uri=params.uri, mime_type="application/json", text=body.decode()
-            )
-        ]
-        if "image" in head:
-            mime_type = json.loads(body)["mimeType"]
-            contents.append(
-                types.BlobResourceContents(uri=params.uri, mime_type=mime_type, blob=head["image"])
-            )
-        return types.ReadResourceResult(contents=contents)
+        uri = params.uri
+        text = types.TextResourceContents(uri=uri, mime_type="application/json", text=body.decode())
+        if "image" not in head:
+            return types.ReadResourceResult(contents=[text])
+        mime_type = json.loads(body)["mimeType"]
+        image = types.BlobResourceContents(uri=uri, mime_type=mime_type, blob=head["image"])
+        return types.ReadResourceResult(contents=[text, image])
 
     async def _report_malformed(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         """The SDK refuses some calls by itself, and the broker has to record those too."""

@@ -101,10 +101,8 @@ class _RequestChecks:
                 fields["status"] = message["status"]
             await send(message)
 
-        refusal = await self._security.validate_request(request) or await self._admit(
-            request, fields
-        )
-        if refusal:
+        refusal = await self._security.validate_request(request)
+        if refusal := refusal or await self._admit(request, fields):
             await refusal(scope, receive, watch)
         else:
             connection = scope["state"][CONNECTION]

@@ -10,10 +10,11 @@ import os
 import re
 import stat
 from collections.abc import Callable
-from typing import Any, Final, Self
+from typing import Any, Final
 
 import anyio
 import mcp_types as types
+from anyio.abc import ObjectReceiveStream
 from mcp.server.context import CallNext, HandlerResult
 from mcp.server.lowlevel import NotificationOptions
 from mcp.shared.message import SessionMessage
@@ -52,7 +53,7 @@ async def _standard_input() -> asyncio.StreamReader:
     return reader
 
 
-class _Streams:
+class _Streams(ObjectReceiveStream[SessionMessage]):
     """Both of the streams that the SDK's server runs on."""
 
     def __init__(self, broker: BrokerConnection, lines: asyncio.StreamReader) -> None:
@@ -91,21 +92,6 @@ class _Streams:
 
     async def aclose(self) -> None:
         """The descriptors last as long as the process."""
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> SessionMessage:
-        try:
-            return await self.receive()
-        except anyio.EndOfStream:
-            raise StopAsyncIteration from None
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.aclose()
 
     async def _read_line(self) -> tuple[bytes, int]:
         """The line and its size. Of one that is too long, only the two ends are kept."""

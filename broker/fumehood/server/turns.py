@@ -58,9 +58,7 @@ class Turns:
 
     def __init__(self, count: int) -> None:
         self._all = asyncio.Semaphore(count)
-        self._shares: dict[str, asyncio.Semaphore] = defaultdict(
-            lambda: asyncio.Semaphore(count // 2)
-        )
+        self._shares = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(count // 2))
 
     @asynccontextmanager
     async def take(self, caller: str, connection: MeteredConnection) -> AsyncGenerator[None]:

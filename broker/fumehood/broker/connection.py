@@ -8,9 +8,10 @@ from collections.abc import Callable, Coroutine
 from contextlib import nullcontext, suppress
 from typing import Any, Final
 
-from fumehood.broker.gate import FAULT, Answer, Gate, Request
-from fumehood.broker.services import Services
+from fumehood.broker.gate import Answer, Gate, Request
+from fumehood.broker.services import FAULT
 from fumehood.broker.tool_list import call_for_resource, catalog
+from fumehood.broker.tools import Progress
 from fumehood.contract.errors import error_object
 from fumehood.contract.wire import IMAGE_TOOLS, MAX_REQUEST_BYTES
 from fumehood.core.state.audit import LOCAL
@@ -24,16 +25,10 @@ _to_json: Final = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).en
 
 
 class Connection:
-    def __init__(
-        self,
-        writer: asyncio.StreamWriter,
-        gate: Gate,
-        services: Services,
-        needs_token: bool,
-    ) -> None:
+    def __init__(self, writer: asyncio.StreamWriter, gate: Gate, needs_token: bool) -> None:
         self._writer = writer
         self._gate = gate
-        self._services = services
+        self._services = gate.services
         self._needs_token = needs_token
         self._is_closed = False
         # All HTTP callers share one connection, so it gets more room. The gate limits each caller.
@@ -91,14 +86,13 @@ class Connection:
             head["image"] = base64.b64encode(answer.image).decode()
         self._send(Frame(head, _to_json(answer.result).encode(errors="replace")))
 
-    async def _answer(self, untrusted: dict[str, Any], progress: Callable[[str], None]) -> Answer:
+    async def _answer(self, untrusted: dict[str, Any], progress: Progress) -> Answer:
         kind = untrusted.get("type")
         if kind == "readiness":
             code = await self._services.readiness_error()
             return Answer(error_object(Refusal(code, ""), "")) if code else Answer({}, False)
-        caller = (
-            self._services.tokens.caller_of(untrusted.get("token")) if self._needs_token else LOCAL
-        )
+        token = untrusted.get("token")
+        caller = self._services.tokens.caller_of(token) if self._needs_token else LOCAL
         if caller is None:
             return self._gate.turn_away()
         if kind == "caller":
@@ -122,9 +116,8 @@ def _to_request(caller: str, untrusted: dict[str, Any]) -> Request:
         case {"type": "resource", "uri": str(uri)}:
             if found := call_for_resource(uri):
                 return Request(caller, *found)
-            defect = Refusal(
-                ErrorCode.NOT_FOUND, "There is no such resource.", "List the resources."
-            )
+            message = "There is no such resource."
+            defect = Refusal(ErrorCode.NOT_FOUND, message, "List the resources.")
             return Request(caller, "resources/read", {"uri": uri}, defect)
         case {"size": int(size)} if MAX_REQUEST_BYTES < size < 2**63:
             message = f"The request is over the limit of {MAX_REQUEST_BYTES} bytes."

@@ -13,6 +13,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Final
 
+import anyio
+
 from fumehood import __version__
 from fumehood.broker.connection import Connection
 from fumehood.broker.gate import Gate
@@ -112,7 +114,7 @@ class _Daemon:
             # Without a greeting, a launcher waits for the next broker.
             has_room = len(self._clients) < MAX_CONNECTIONS and not self._stopping.is_set()
             if has_room and self._has_its_state():
-                connection = Connection(writer, self._gate, self._services, needs_token)
+                connection = Connection(writer, self._gate, needs_token)
                 self._clients.add(connection)
                 writer.write(self._greeting)
                 try:
@@ -164,9 +166,8 @@ class _Daemon:
                 self._last_active = _now()
             if (left := self._last_active + idle - _now()) <= 0:
                 return
-            with suppress(TimeoutError):
-                async with asyncio.timeout(min(left, _HOUSEKEEPING_SECONDS)):
-                    await self._stopping.wait()
+            with anyio.move_on_after(min(left, _HOUSEKEEPING_SECONDS)):
+                await self._stopping.wait()
             self._record_counts(before=time.time())
 
     async def _drain(self) -> None:
@@ -190,9 +191,8 @@ class _Daemon:
         log.info("stopped")
 
     async def _let_calls_end(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._calls.idle.wait()
+        with anyio.move_on_after(seconds):
+            await self._calls.idle.wait()
 
     def _record_counts(self, before: float) -> None:
         with suppress(sqlite3.OperationalError), self._database.transaction():

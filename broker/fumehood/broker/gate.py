@@ -8,16 +8,14 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any, Final, NamedTuple
 
-from fumehood.broker.services import Services
+from fumehood.broker.services import FAULT, Services
 from fumehood.broker.tools import Call, Progress
 from fumehood.contract.errors import error_object
 from fumehood.contract.model import Result
 from fumehood.contract.operations import OPERATIONS, Operation
-from fumehood.core.approval import NotApproved
 from fumehood.core.containers.guests import as_refusal
 from fumehood.core.policy.decide import decide, rate_of, unknown_tool
 from fumehood.core.policy.grants import Grants
-from fumehood.core.policy.parse import InvalidPolicy
 from fumehood.core.state.abridge import abridge
 from fumehood.core.state.audit import ANONYMOUS, LOCAL, AuditLog, Record, new_record
 from fumehood.core.state.buckets import take_token
@@ -32,7 +30,6 @@ from fumehood_sandbox.guest import SiteMoved, adapter
 log = logging.getLogger(__name__)
 MAX_UNDER_WAY: Final = 64
 _UNKNOWN_TOOLS: Final = "unknown"
-FAULT: Final = Refusal(ErrorCode.TOOL_EXECUTION_FAILED, "The broker met an unexpected fault.")
 _NO_RECORD: Final = Refusal(
     ErrorCode.TOOL_EXECUTION_FAILED,
     "The call cannot be recorded, and so has no result. The state directory's disk may be full.",
@@ -64,7 +61,7 @@ class Gate:
     def __init__(self, database: Database, services: Services) -> None:
         self._database = database
         self._audit = AuditLog(database)
-        self._services = services
+        self.services = services
         self._under_way: Counter[str] = Counter()
 
     def has_its_state(self) -> bool:
@@ -74,10 +71,8 @@ class Gate:
     def turn_away(self) -> Answer:
         """For a request without a valid token, which learns nothing of the policy."""
         error = error_object(Refusal(ErrorCode.UNAUTHORIZED, "A valid bearer token is needed."), "")
-        record = new_record(ANONYMOUS, "", "read", {}, None) | {
-            "outcome": ErrorCode.UNAUTHORIZED,
-            "result": {},
-        }
+        record = new_record(ANONYMOUS, "", "read", {}, None)
+        record |= {"outcome": ErrorCode.UNAUTHORIZED, "result": {}}
         with suppress(sqlite3.Error), self._database.transaction():
             self._audit.close_call(0, record, _UNKNOWN_TOOLS)
         return Answer(error)
@@ -86,16 +81,11 @@ class Gate:
         started = time.perf_counter()
         operation = OPERATIONS.get(request.tool)
         bucket = operation.name if operation else _UNKNOWN_TOOLS
-        in_force = self._policy()
+        in_force = self.services.grants_or_refusal()
         grants = in_force if isinstance(in_force, Grants) else None
         kind = operation.kind if operation else "read"
-        record = new_record(
-            request.caller,
-            request.tool,
-            kind,
-            request.untrusted_arguments,
-            grants.sha256 if grants else None,
-        )
+        policy = grants.sha256 if grants else None
+        record = new_record(request.caller, request.tool, kind, request.untrusted_arguments, policy)
         try:
             with self._database.transaction():
                 limited = self._limit(request, grants, operation, bucket)
@@ -119,30 +109,15 @@ class Gate:
             return Answer(error_object(_NO_RECORD, request.tool))
         if record["outcome"] == ErrorCode.TOOL_EXECUTION_FAILED:
             answer.result["auditId"] = audit_id
-        return answer._replace(policy=record["policy"])
-
-    def _policy(self) -> Grants | Refusal:
-        """What the policy in force grants, or the refusal that all calls get without one."""
-        try:
-            return self._services.policy.get()
-        except InvalidPolicy as invalid:
-            return Refusal(
-                ErrorCode.POLICY_INVALID, f"The policy is invalid: {invalid.mistakes[0]}."
-            )
-        except NotApproved as unapproved:
-            return Refusal(ErrorCode.POLICY_NOT_APPROVED, unapproved.why)
-        except Exception:
-            log.exception("The policy in force cannot be told")
-            return FAULT
+        return answer._replace(policy=policy)
 
     def _limit(
         self, request: Request, grants: Grants | None, operation: Operation | None, bucket: str
     ) -> Refusal | None:
         if request.caller != LOCAL and self._under_way[request.caller] >= MAX_UNDER_WAY:
-            return Refusal(
-                ErrorCode.BUSY, f"You have {MAX_UNDER_WAY} calls under way, which is the limit."
-            )
-        if bucket == "get_build_result" and self._services.builds.is_free_poll(
+            message = f"You have {MAX_UNDER_WAY} calls under way, which is the limit."
+            return Refusal(ErrorCode.BUSY, message)
+        if bucket == "get_build_result" and self.services.builds.is_free_poll(
             request.caller, request.untrusted_arguments
         ):
             return None
@@ -161,8 +136,8 @@ class Gate:
             try:
                 result = await self._run(request, Call(request.caller, in_force, progress), record)
             except SiteMoved:  # Nothing has run yet; the new paths need the policy's check.
-                self._services.policy.forget()
-                if isinstance(in_force := self._policy(), Refusal):
+                self.services.policy.forget()
+                if isinstance(in_force := self.services.grants_or_refusal(), Refusal):
                     return Answer(error_object(in_force, request.tool))
                 result = await self._run(request, Call(request.caller, in_force, progress), record)
             image = result.body if isinstance(result, FileContent) else b""
@@ -188,4 +163,4 @@ class Gate:
         record["rule"], refusal = decide(call.grants, operation, arguments)
         if refusal:
             raise refusal
-        return await self._services.handlers[operation.name](call, arguments)
+        return await self.services.handlers[operation.name](call, arguments)

@@ -1,8 +1,10 @@
 """Puts the broker's parts together."""
 
+import logging
 import math
 import time
 from contextlib import suppress
+from typing import Final
 
 from fumehood.broker.tools import Handler
 from fumehood.broker.tools.builds.service import Builds
@@ -13,13 +15,17 @@ from fumehood.broker.tools.webhook import Webhook
 from fumehood.core.approval import NotApproved, PolicyInForce
 from fumehood.core.bundle import GUEST_IMAGE, image_tag
 from fumehood.core.containers.guests import Containers
+from fumehood.core.policy.grants import Grants
 from fumehood.core.policy.parse import InvalidPolicy
 from fumehood.core.state.database import Database
 from fumehood.core.state.drafts import DraftStore
 from fumehood.core.state.runs import RunStore
 from fumehood.core.state.tokens import TokenStore
-from fumehood_common.refusal import ErrorCode
+from fumehood_common.refusal import ErrorCode, Refusal
 from fumehood_sandbox.engine import SandboxError
+
+log = logging.getLogger(__name__)
+FAULT: Final = Refusal(ErrorCode.TOOL_EXECUTION_FAILED, "The broker met an unexpected fault.")
 
 
 class Services:
@@ -31,8 +37,7 @@ class Services:
         self._checked: tuple[float, ErrorCode | None] = (-math.inf, ErrorCode.SANDBOX_UNAVAILABLE)
         draft_store = DraftStore(database)
         self.reader = Reader(self.containers, draft_store)
-        self.drafts = Drafts(database, draft_store, self.reader)
-        self.webhook = Webhook(project, self.drafts, draft_store)
+        self.drafts = Drafts(database, draft_store, self.reader, Webhook(project))
         self.metrics = Metrics(self.containers)
         runs = RunStore(database, project.archives)
         self.builds = Builds(self.policy, self.containers, runs, draft_store)
@@ -47,13 +52,26 @@ class Services:
             "save_blog_draft": self.drafts.save,
             "propose_edit": self.drafts.propose_edit,
             "discard_draft": self.drafts.discard,
-            "request_review": self.webhook.request,
+            "request_review": self.drafts.request_review,
             "trigger_build_preview": self.builds.trigger,
             "get_build_result": self.builds.result,
             "read_preview": self.builds.read_preview,
             "cancel_build": self.builds.cancel,
         }
         """One for each row of the table of operations."""
+
+    def grants_or_refusal(self) -> Grants | Refusal:
+        """What the policy in force grants, or the refusal that all calls get without one."""
+        try:
+            return self.policy.get()
+        except InvalidPolicy as invalid:
+            message = f"The policy is invalid: {invalid.mistakes[0]}."
+            return Refusal(ErrorCode.POLICY_INVALID, message)
+        except NotApproved as unapproved:
+            return Refusal(ErrorCode.POLICY_NOT_APPROVED, unapproved.why)
+        except Exception:
+            log.exception("The policy in force cannot be told")
+            return FAULT
 
     async def readiness_error(self) -> ErrorCode | None:
         """The error that calls would get now. It is cached, since probes need no token."""
@@ -64,16 +82,14 @@ class Services:
         return self._checked[1]
 
     async def _find_readiness_error(self) -> ErrorCode | None:
+        if isinstance(in_force := self.grants_or_refusal(), Refusal):
+            return in_force.code
+        builds = in_force.policy.builds.values()
         try:
-            builds = self.policy.get().policy.builds.values()
             with self.containers.starting():
                 engine = await self.containers.engine()
                 for image in {GUEST_IMAGE, *(build.image for build in builds)}:
                     await engine.image_id(image_tag(image))
-        except InvalidPolicy:
-            return ErrorCode.POLICY_INVALID
-        except NotApproved:
-            return ErrorCode.POLICY_NOT_APPROVED
         except SandboxError:
             return ErrorCode.SANDBOX_UNAVAILABLE
         return None

@@ -10,11 +10,12 @@ from typing import Final
 
 from fumehood.broker.tools import Call
 from fumehood.broker.tools.reader import Reader
+from fumehood.broker.tools.webhook import Webhook
 from fumehood.contract import posts
 from fumehood.core.policy.decide import decide_path
 from fumehood.core.policy.grants import Grants
 from fumehood.core.state.database import Database
-from fumehood.core.state.drafts import Draft, DraftStore
+from fumehood.core.state.drafts import Draft, DraftKey, DraftStore
 from fumehood.core.work_tree.site_file import NotAsExpected, SiteFile, remove_file_of
 from fumehood_common.messages.reader import Assessment, CheckDraft, CheckedDraft, CheckEdit, Holder
 from fumehood_common.paths import nfc, normalize
@@ -27,10 +28,11 @@ MAX_BYTES_A_DAY: Final = 256 * 1024 * 1024
 
 
 class Drafts:
-    def __init__(self, database: Database, store: DraftStore, reader: Reader) -> None:
+    def __init__(self, database: Database, store: DraftStore, reader: Reader, webhook: Webhook):
         self._database = database
         self._store = store
         self._reader = reader
+        self._webhook = webhook
         self._turn = asyncio.Lock()
 
     async def save(self, call: Call, args: posts.SaveDraftArguments) -> posts.SavedDraft:
@@ -61,7 +63,8 @@ class Drafts:
                 written = own.sha256
             base = _replaceable(checked.holders, written, path)
             content = checked.flagged or args.content
-            draft = _revision(call, args.locale, args.slug, path, content, base, assessment)
+            key = DraftKey(args.locale, args.slug, revision=1)
+            draft = _revision(call, key, path, content, base, assessment)
             draft = self._add(draft, content)
             if is_automatic and checked.flagged and not checked.obstacles:
                 draft = self._write(call.grants, draft, content, assessment.warnings)
@@ -84,27 +87,22 @@ class Drafts:
             own = self._open_draft(call, checked.locale, checked.slug)
             if own and own.path != path:
                 message = f"Your draft {own.path} has the same name, {own.name}."
-                raise Refusal(
-                    ErrorCode.SLUG_TAKEN, message, "Wait for the owner, or discard that draft."
-                )
+                hint = "Wait for the owner, or discard that draft."
+                raise Refusal(ErrorCode.SLUG_TAKEN, message, hint)
             # While an edit waits, read_file shows it, so its hash is the one that the agent has.
-            is_own_text = own and (own.sha256, own.base_sha256) == (
-                args.base_sha256,
-                checked.sha256,
-            )
+            has_same_base = own and own.base_sha256 == checked.sha256
+            is_own_text = own and has_same_base and own.sha256 == args.base_sha256
             if args.base_sha256 != checked.sha256 and not is_own_text:
-                if own and own.state == "waiting" and own.base_sha256 == checked.sha256:
+                is_waiting = own and own.state == "waiting"
+                if is_waiting and has_same_base:
                     message = f"baseSha256 is not that of your latest edit of {path}."
                     hint = "Read the file again: it shows that edit. The post has not changed."
                     raise Refusal(ErrorCode.CONFLICT, message, hint)
                 hint = "Drop your earlier edit with discard_draft, then read the post again."
                 message = f"{path} has changed since you read it."
-                raise Refusal(
-                    ErrorCode.CONFLICT, message, hint if own and own.state == "waiting" else None
-                )
-            draft = _revision(
-                call, checked.locale, checked.slug, path, args.content, checked.sha256, assessment
-            )
+                raise Refusal(ErrorCode.CONFLICT, message, hint if is_waiting else None)
+            key = DraftKey(checked.locale, checked.slug, revision=1)
+            draft = _revision(call, key, path, args.content, checked.sha256, assessment)
             return _saved(self._add(draft._replace(is_edit=True), args.content), assessment)
 
     async def discard(self, call: Call, args: posts.DraftArguments) -> posts.Discarded:
@@ -112,19 +110,18 @@ class Drafts:
             section = call.grants.policy.posts
             may_change_site = section and section.accept == "automatic"
             with self._database.transaction(durable=True):
-                self._store.set_state(draft := self.own(call, args), "discarded")
+                self._store.set_state(draft := self._own(call, args), "discarded")
                 why_left = remove_file_of(draft, call.grants if may_change_site else None)
         warnings = [f"Its file stays in the site: {why_left}."] if why_left else []
         return posts.Discarded(discarded=True, warnings=warnings)
 
-    def own(self, call: Call, args: posts.DraftArguments) -> Draft:
-        draft = self._store.get(args.locale, args.slug)
-        if not draft or not draft.is_open or draft.caller != call.caller:
-            message = f"You have no draft {args.locale}/{args.slug}."
-            raise Refusal(
-                ErrorCode.NOT_FOUND, message, "get_post_list with draft true lists the drafts."
-            )
-        return draft
+    async def request_review(
+        self, call: Call, args: posts.ReviewArguments
+    ) -> posts.ReviewRequested:
+        draft = self._own(call, args)
+        self._store.mark_for_review(draft, args.note or "")
+        reason = await self._webhook.announce(call, draft, args.note)
+        return posts.ReviewRequested(notified=reason is None, reason=reason)
 
     def remove_partial_files(self, grants: Grants) -> None:
         with self._database.transaction():  # So that the owner is not accepting a draft just now.
@@ -132,6 +129,14 @@ class Drafts:
                 if draft.is_open:
                     with suppress(NotAsExpected):
                         SiteFile(grants, draft.path).remove_partial()
+
+    def _own(self, call: Call, args: posts.DraftArguments) -> Draft:
+        draft = self._store.get(args.locale, args.slug)
+        if not draft or not draft.is_open or draft.caller != call.caller:
+            message = f"You have no draft {args.locale}/{args.slug}."
+            hint = "get_post_list with draft true lists the drafts."
+            raise Refusal(ErrorCode.NOT_FOUND, message, hint)
+        return draft
 
     def _open_draft(self, call: Call, locale: str, slug: str) -> Draft | None:
         draft = self._store.get(locale, slug)
@@ -160,17 +165,12 @@ class Drafts:
             last = self._store.get(draft.locale, draft.slug)
             if last and last.is_open and _is_repeat(last, draft):
                 return last
-            waiting = [
-                draft,
-                *(d for d in self._store.waiting(draft.caller) if d.name != draft.name),
-            ]
+            others = [d for d in self._store.waiting(draft.caller) if d.name != draft.name]
+            waiting = [draft, *others]
             if len(waiting) > MAX_WAITING or sum(d.size for d in waiting) > MAX_WAITING_BYTES:
-                message = (
-                    f"At most {MAX_WAITING} drafts may wait, with {MAX_WAITING_BYTES} bytes in all."
-                )
-                raise Refusal(
-                    ErrorCode.TOO_LARGE, message, "Discard some, or ask the owner to accept them."
-                )
+                limits = f"{MAX_WAITING} drafts may wait, with {MAX_WAITING_BYTES} bytes in all"
+                hint = "Discard some, or ask the owner to accept them."
+                raise Refusal(ErrorCode.TOO_LARGE, f"At most {limits}.", hint)
             if self._store.bytes_since(draft.caller, time.time() - 86400) > MAX_BYTES_A_DAY:
                 message = (
                     f"You have saved over {MAX_BYTES_A_DAY} bytes in a day, which is the limit."
@@ -207,18 +207,10 @@ def _is_repeat(last: Draft, draft: Draft) -> bool:
 
 
 def _revision(
-    call: Call,
-    locale: str,
-    slug: str,
-    path: str,
-    content: str,
-    base: str | None,
-    assessment: Assessment,
+    call: Call, key: DraftKey, path: str, content: str, base: str | None, assessment: Assessment
 ) -> Draft:
     return Draft(
-        locale=locale,
-        slug=slug,
-        revision=1,
+        *key,
         caller=call.caller,
         time=time.time(),
         path=path,

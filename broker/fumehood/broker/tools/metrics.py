@@ -3,17 +3,10 @@
 from typing import Final
 
 from fumehood.broker.tools import Call
-from fumehood.contract import metrics
+from fumehood.contract.metrics import LogSummaryArguments, PagespeedArguments
 from fumehood.core.containers.guests import Containers
 from fumehood.core.containers.resident import ResidentGuest
-from fumehood_common.messages import AnswerT, Request
-from fumehood_common.messages.summariser import (
-    LogSummary,
-    Pagespeed,
-    StartSummariser,
-    SummariseLogs,
-    SummarisePagespeed,
-)
+from fumehood_common.messages import AnswerT, Request, summariser
 from fumehood_sandbox.spec import MIB
 
 _MEMORY_BYTES: Final = 256 * MIB
@@ -28,11 +21,11 @@ class Metrics:
             for kind in ("pagespeed", "access_logs")
         }
 
-    async def pagespeed(self, call: Call, args: metrics.PagespeedArguments) -> Pagespeed:
-        return await self._ask(call, "pagespeed", SummarisePagespeed(url=args.url))
+    async def pagespeed(self, call: Call, args: PagespeedArguments) -> summariser.Pagespeed:
+        return await self._ask(call, "pagespeed", summariser.SummarisePagespeed(url=args.url))
 
-    async def log_summary(self, call: Call, args: metrics.LogSummaryArguments) -> LogSummary:
-        request = SummariseLogs(since=args.since, until=args.until, path=args.path)
+    async def log_summary(self, call: Call, args: LogSummaryArguments) -> summariser.LogSummary:
+        request = summariser.SummariseLogs(since=args.since, until=args.until, path=args.path)
         return await self._ask(call, "access_logs", request)
 
     async def close(self) -> None:
@@ -42,7 +35,7 @@ class Metrics:
     async def _ask(self, call: Call, kind: str, request: Request[AnswerT]) -> AnswerT:
         section, view = call.grants.policy.metrics, call.grants.metrics[kind]
         log_format = section.log_format if section else None
-        start = StartSummariser(view=view.settings, log_format=log_format)
+        start = summariser.StartSummariser(view=view.settings, log_format=log_format)
         return await self._residents[kind].use(
             call.grants, view, start, lambda guest: guest.ask(request, _SECONDS)
         )

@@ -1,17 +1,20 @@
 """Files and posts, as the reader container gives them."""
 
+import asyncio
+from contextlib import suppress
 from typing import Final
 
 from fumehood.broker.tools import Call
 from fumehood.contract import files, posts
 from fumehood.core.containers.guests import Containers
-from fumehood.core.containers.resident import ResidentGuest
+from fumehood.core.containers.resident import ResidentGuest, T, Work
 from fumehood.core.policy.decide import access_denied
 from fumehood.core.policy.grants import Grants
 from fumehood.core.state.drafts import DraftStore
 from fumehood_common.messages import AnswerT, Request, reader
 from fumehood_common.paths import normalize
 from fumehood_common.refusal import ErrorCode, Refusal
+from fumehood_sandbox.engine import SandboxError
 from fumehood_sandbox.guest import Guest
 from fumehood_sandbox.spec import MIB
 
@@ -60,20 +63,21 @@ class Reader:
             return await guest.ask(request, seconds)
 
         try:
-            return await self._resident.use(
-                call.grants, call.grants.reads, _start(call.grants), work
-            )
+            return await self._use(call.grants, work)
         except Refusal as refusal:
             # A link to a denied file is refused in the same words as the file.
-            raise (
-                access_denied(call.grants) if refusal.code == ErrorCode.ACCESS_DENIED else refusal
-            ) from None
+            is_denied = refusal.code == ErrorCode.ACCESS_DENIED
+            raise (access_denied(call.grants) if is_denied else refusal) from None
 
     async def warm_up(self, grants: Grants) -> None:
-        await self._resident.warm_up(grants, grants.reads, _start(grants))
+        with suppress(SandboxError):
+            await self._use(grants, lambda _: asyncio.sleep(0))
 
     async def close(self) -> None:
         await self._resident.close()
+
+    async def _use(self, grants: Grants, work: Work[T]) -> T:
+        return await self._resident.use(grants, grants.reads, _start(grants), work)
 
     async def _show_drafts(self, guest: Guest, call: Call) -> None:
         judge = call.grants.reads.rules.judge

@@ -1,4 +1,4 @@
-"""Marks a draft as ready, and tells the owner's webhook."""
+"""Tells the owner's webhook that a draft is ready."""
 
 import asyncio
 import logging
@@ -6,29 +6,19 @@ import re
 from typing import Final
 
 from fumehood.broker.tools import Call
-from fumehood.broker.tools.drafts import Drafts
-from fumehood.contract import posts
 from fumehood.core.project import Project, read_if_present
-from fumehood.core.state.drafts import Draft, DraftStore
+from fumehood.core.state.drafts import Draft
 
 log = logging.getLogger(__name__)
 TIMEOUT_SECONDS: Final = 5
 
 
 class Webhook:
-    def __init__(self, project: Project, drafts: Drafts, store: DraftStore) -> None:
+    def __init__(self, project: Project) -> None:
         self._project = project
-        self._drafts = drafts
-        self._store = store
         self._announced: dict[str, int] = {}
 
-    async def request(self, call: Call, args: posts.ReviewArguments) -> posts.ReviewRequested:
-        draft = self._drafts.own(call, args)
-        self._store.mark_for_review(draft, args.note or "")
-        reason = await self._announce(call, draft, args.note)
-        return posts.ReviewRequested(notified=reason is None, reason=reason)
-
-    async def _announce(self, call: Call, draft: Draft, note: str | None) -> str | None:
+    async def announce(self, call: Call, draft: Draft, note: str | None) -> str | None:
         """Returns why no message was sent."""
         if not call.grants.policy.review.webhook:
             return "The policy has no webhook. The owner sees it in `fumehood drafts list`."
@@ -65,9 +55,8 @@ def _message(draft: Draft, note: str | None) -> dict[str, object]:
 
 def _quoted(untrusted: str) -> str:
     """In a code span, without the characters by which a chat leaves one or makes a mention."""
-    one_line = " ".join(
-        re.sub(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", " ", untrusted).split()
-    )
+    printable = re.sub(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", " ", untrusted)
+    one_line = " ".join(printable.split())
     return "`" + one_line[:500].translate(str.maketrans("`<>@\\", "'‹›＠＼")) + "`"
 
 

@@ -75,9 +75,8 @@ class BuildSandbox:
         staged = await self.stager.ask(Stage(drafts=drafts, room=self.room), _STAGER_SECONDS)
         if staged.input_bytes > MAX_INPUT_BYTES:
             message = f"The build's inputs are over {format_size(MAX_INPUT_BYTES)}."
-            raise Refusal(
-                ErrorCode.TOO_LARGE, message, "Stop, and ask the owner to narrow its inputs."
-            )
+            hint = "Stop, and ask the owner to narrow its inputs."
+            raise Refusal(ErrorCode.TOO_LARGE, message, hint)
         self.input_bytes, self.prepare_digest = staged.input_bytes, staged.prepare_digest
         self.is_incomplete = staged.is_incomplete
         return staged.prepare_digest is not None
@@ -103,11 +102,10 @@ class BuildSandbox:
         request = CleanLog(body=bytes(self.builder.untrusted_log[-size:]))
         return (await self.stager.ask(request, _STAGER_SECONDS)).text[-size:]
 
-    async def report(self, failed: bool) -> tuple[Report, bytes]:
-        """What the log and the output say, and the log as clean text."""
+    async def report(self, failed: bool) -> Report:
+        """What the log and the output say. Its body is the log as clean text."""
         request = MakeReport(failed=failed, body=bytes(self.builder.untrusted_log))
-        report = await self.stager.ask(request, _STAGER_SECONDS)
-        return report, report.body
+        return await self.stager.ask(request, _STAGER_SECONDS)
 
     async def output(self, max_bytes: int) -> AsyncIterator[list[OutputFile]]:
         files_left, more = MAX_OUTPUT_FILES, True
@@ -121,9 +119,8 @@ class BuildSandbox:
             files, start = [], 0
             for path, size, is_kept in batch.files:
                 if path and normalize(path) == path and len(path) <= 1024 and size >= 0:
-                    files.append(
-                        OutputFile(path, size, body[start : start + size] if is_kept else None)
-                    )
+                    data = body[start : start + size] if is_kept else None
+                    files.append(OutputFile(path, size, data))
                 start += size * is_kept
             yield files
 
@@ -140,10 +137,8 @@ async def _start_sandbox(containers: Containers, plan: Plan, expected_bytes: int
         may_drop_root=owner.uid != builder.user.uid,
         yields_cpu=True,
     )
-    builder = replace(
-        builder,
-        stored=tuple(Stored(v, mount_point(f"/tmp/site/{p}")) for p, v in plan.kept.items()),
-    )
+    kept = tuple(Stored(name, mount_point(f"/tmp/site/{path}")) for path, name in plan.kept.items())
+    builder = replace(builder, stored=kept)
     specs = {"stager": stager, "builder": builder, **plan.more_containers(builder.user)}
     scratch = Scratch(room[1] + build.disk, (room[1] + build.disk) // _BYTES_FOR_A_FILE)
     sandbox = await engine.create(SandboxSpec(specs, scratch, plan.runtime))
@@ -163,7 +158,8 @@ async def _start_sandbox(containers: Containers, plan: Plan, expected_bytes: int
     try:
         if plan.kept:  # The stager makes the mount points, or they would be root's.
             await staging
-        started = await _start_builder(sandbox, build)
+        started = Builder(await sandbox.start("builder"), build)
+        await started.acknowledgement()
         return BuildSandbox(sandbox, await staging, started, room, plan.prepared_from)
     except BaseException:
         if not staging.cancel() and not staging.cancelled():
@@ -207,12 +203,6 @@ async def staged_sandbox(
             return sandbox
         expected_bytes = sandbox.input_bytes
     raise Refusal(ErrorCode.TOOL_EXECUTION_FAILED, "The build's inputs keep changing in size.")
-
-
-async def _start_builder(sandbox: Sandbox, build: Build) -> Builder:
-    builder = Builder(await sandbox.start("builder"), build)
-    await builder.ready()
-    return builder
 
 
 @cache

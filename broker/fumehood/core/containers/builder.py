@@ -73,23 +73,19 @@ class Builder:
         self._now = asyncio.get_running_loop().time  # The clock that the timeout goes by.
         self._released = 0.0
 
-    async def ready(self) -> None:
-        await self._acknowledgement()
-
     async def release(self) -> None:
         """Raises GuestFault if the container died while it waited, and so ran nothing."""
         self._released = self._now()
         self.container.send(self._token + b"\n")
-        await self._acknowledgement()
+        await self.acknowledgement()
 
     async def outcome(self) -> Outcome:
         try:
             async with asyncio.timeout(self._build.timeout):
                 untrusted_ending = await self._read_log()
         except TimeoutError:
-            return Outcome(
-                "timed_out", f"It ran longer than its timeout, {self._build.timeout:g} s."
-            )
+            reason = f"It ran longer than its timeout, {self._build.timeout:g} s."
+            return Outcome("timed_out", reason)
         finally:
             self.duration_ms = round((self._now() - self._released) * 1000)
         if len(self.untrusted_log) > MAX_LOG_BYTES:
@@ -115,14 +111,11 @@ class Builder:
             return Outcome("out_of_memory", reason, exit_code)
         if exit_code is None and (ending is None or ending.exit_code in (_KILLED, 255)):
             return Outcome("interrupted", "Its container or the engine was stopped. Build again.")
+        limit = f"its limit of {self._build.processes} processes"
         if re.search(rb"pids\.max=[1-9]", untrusted_ending):
-            reason = f"It met its limit of {self._build.processes} processes."
-            return Outcome("failed", reason, exit_code)
+            return Outcome("failed", f"It met {limit}.", exit_code)
         if exit_code is None:
-            reason = (
-                f"It ended its own sandbox, or met its limit of {self._build.processes} processes."
-            )
-            return Outcome("failed", reason)
+            return Outcome("failed", f"It ended its own sandbox, or met {limit}.")
         return Outcome("failed", None, exit_code)
 
     async def _read_log(self) -> bytes:
@@ -139,7 +132,8 @@ class Builder:
             searched = start if start >= 0 else max(0, len(log) - len(self._token))
         return b""
 
-    async def _acknowledgement(self) -> None:
+    async def acknowledgement(self) -> None:
+        """The shell prints a line when it is ready, and another when it starts the command."""
         try:
             async with asyncio.timeout(START_SECONDS):
                 await self.container.stdout.readexactly(1)

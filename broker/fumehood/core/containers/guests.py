@@ -48,10 +48,8 @@ class Containers:
         async with self._connecting:
             generation = self.generation
             if not self._connection or self._connection[0] != generation:
-                self._connection = (
-                    generation,
-                    await asyncio.to_thread(connect_engine, self.project),
-                )
+                engine = await asyncio.to_thread(connect_engine, self.project)
+                self._connection = (generation, engine)
             return self._connection[1]
 
     @contextmanager
@@ -113,18 +111,16 @@ async def start_guest(sandbox: Sandbox, role: str, view: View, start: Request[Do
 
 def as_refusal(error: SandboxError) -> Refusal:
     """For the agent, and so without the engine's words, which may hold host paths."""
-    hint = None
+    code, hint = ErrorCode.SANDBOX_UNAVAILABLE, None
     match error:
         case GuestFault():
-            return Refusal(
-                ErrorCode.TOOL_EXECUTION_FAILED, "The container failed, and is being replaced."
-            )
+            code = ErrorCode.TOOL_EXECUTION_FAILED
+            message = "The container failed, and is being replaced."
         case SiteMoved():
-            return Refusal(ErrorCode.TOOL_EXECUTION_FAILED, "The site's files were being replaced.")
+            code, message = ErrorCode.TOOL_EXECUTION_FAILED, "The site's files were being replaced."
         case StoredMissing():
-            return Refusal(
-                ErrorCode.DEPENDENCIES_STALE, "The prepared dependencies have been removed."
-            )
+            code = ErrorCode.DEPENDENCIES_STALE
+            message = "The prepared dependencies have been removed."
         case ImageMissing():
             message = f"The image {error.image} is missing."
             hint = "Stop, and ask the owner to run `fumehood setup`."
@@ -135,7 +131,7 @@ def as_refusal(error: SandboxError) -> Refusal:
             message = f"Nothing was run, since {error}."
         case _:
             message = "The engine could not start the container."
-    return Refusal(ErrorCode.SANDBOX_UNAVAILABLE, message, hint)
+    return Refusal(code, message, hint)
 
 
 def _require_current(view: View) -> None:

@@ -2,17 +2,17 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from fumehood.core.containers.guests import Containers, guest_spec, site_owner, start_guest
 from fumehood.core.policy.grants import Grants, View
 from fumehood_common.messages import Done, Request
-from fumehood_sandbox.engine import Sandbox, SandboxError
+from fumehood_sandbox.engine import Sandbox
 from fumehood_sandbox.guest import Guest, GuestFault, GuestSilent
 from fumehood_sandbox.spec import SandboxSpec
 
 T = TypeVar("T")
+Work = Callable[[Guest], Awaitable[T]]
 
 
 class _Running(NamedTuple):
@@ -29,13 +29,7 @@ class ResidentGuest:
         self._running: _Running | None = None
         self._turn = asyncio.Lock()
 
-    async def use(
-        self,
-        grants: Grants,
-        view: View,
-        start: Request[Done],
-        work: Callable[[Guest], Awaitable[T]],
-    ) -> T:
+    async def use(self, grants: Grants, view: View, start: Request[Done], work: Work[T]) -> T:
         """If the running guest fails, the work is repeated on a new one: it changes no file."""
         async with self._turn:
             wanted = (view, start, grants.policy.sandbox.runtime, self._containers.generation)
@@ -55,10 +49,6 @@ class ResidentGuest:
             except GuestFault:
                 self._retire()
                 raise
-
-    async def warm_up(self, grants: Grants, view: View, start: Request[Done]) -> None:
-        with suppress(SandboxError):
-            await self.use(grants, view, start, lambda _: asyncio.sleep(0))
 
     async def close(self) -> None:
         async with self._turn:

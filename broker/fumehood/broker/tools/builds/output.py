@@ -12,15 +12,12 @@ from fumehood_common.text import Text, count_line_ends, decode, decode_as, split
 def read_output(archive: Archive, untrusted_path: str, offset: int) -> PreviewContent:
     path = normalize(untrusted_path)
     if path is None:
-        raise Refusal(
-            ErrorCode.ACCESS_DENIED, "Only the build's output can be read.", "Start at /."
-        )
+        message = "Only the build's output can be read."
+        raise Refusal(ErrorCode.ACCESS_DENIED, message, "Start at /.")
     file = archive.look_up(path)
     if file is None:
-        message = f"The output has no file {path}."
-        raise Refusal(
-            ErrorCode.FILE_READ_FAILED, message, "Use a draft's page, or list / to look around."
-        )
+        hint = "Use a draft's page, or list / to look around."
+        raise Refusal(ErrorCode.FILE_READ_FAILED, f"The output has no file {path}.", hint)
     if file.size is None:
         return _listing(archive, path, offset)
     if file.sha256 is None:
@@ -57,10 +54,8 @@ def _listing(archive: Archive, path: str, offset: int) -> PreviewContent:
     children = archive.children(path, offset, paging.LISTING_ENTRIES + 1)
     count = paging.entries_that_fit([child.path for child in children])
     entries = [
-        FileEntry(
-            path=child.path, type="directory" if child.size is None else "file", size=child.size
-        )
-        for child in children[:count]
+        FileEntry(path=name, type="directory" if size is None else "file", size=size)
+        for name, size, _ in children[:count]
     ]
     next_offset = offset + count if count < len(children) else None
     return PreviewContent(path=path, entries=entries, next_offset=next_offset)

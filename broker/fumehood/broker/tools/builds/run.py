@@ -92,17 +92,13 @@ class Run:
 
     async def has_current_inputs(self) -> bool:
         """Whether it has not ended, and its inputs are what a new run would be given."""
-        if self._is_staging:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_STAGING_SECONDS):
-                    await self._started.wait()
-            with suppress(SandboxError, Refusal):
-                return (
-                    bool(self.sandbox and await self.sandbox.has_current_inputs())
-                    and self._is_going
-                )
-            return False
-        return self._is_going
+        if not self._is_staging:
+            return self._is_going
+        with anyio.move_on_after(_STAGING_SECONDS):
+            await self._started.wait()
+        with suppress(SandboxError, Refusal):
+            return bool(self.sandbox and await self.sandbox.has_current_inputs()) and self._is_going
+        return False
 
     @property
     def _is_going(self) -> bool:
@@ -130,9 +126,8 @@ class Run:
         # The policy may have changed, or a mount gone stale, during the wait.
         grants = self._context.policy.get_or_none()
         if not grants or self.result.build not in grants.policy.builds:
-            raise Refusal(
-                ErrorCode.POLICY_NOT_APPROVED, "The policy changed while the build waited."
-            )
+            message = "The policy changed while the build waited."
+            raise Refusal(ErrorCode.POLICY_NOT_APPROVED, message)
         self.grants = grants
         files = [
             DraftFile(
@@ -194,10 +189,11 @@ class Run:
                 self.sandbox.builder.container.hang_up()
             self.result.duration_ms = self.sandbox.builder.duration_ms
             try:
-                report, self._log = await self.sandbox.report(failed=outcome.status != "succeeded")
+                report = await self.sandbox.report(failed=outcome.status != "succeeded")
             except SandboxError as error:
                 log.warning("The stager of %s failed: %s", self.result.id, error)
                 outcome = Outcome("interrupted", "Its sandbox was stopped. Build again.")
+        self._log = report.body
         if report.too_large:
             outcome = Outcome("output_limit", report.too_large, outcome.exit_code)
         elif report.disk_full and outcome.status in ("succeeded", "failed"):

@@ -1,10 +1,11 @@
 """The agent's side of builds."""
 
-import asyncio
 import time
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Final
+
+import anyio
 
 from fumehood.broker.tools import Call
 from fumehood.broker.tools.builds.output import read_output
@@ -84,9 +85,8 @@ class Builds:
         result = run.result if run and not run.ended.is_set() else _finished(stored, call.grants)
         if result.status != "succeeded":
             message = f"The build has no output: its status is {result.status}."
-            raise Refusal(
-                ErrorCode.NOT_FOUND, message, "get_build_result waits for it, or says why."
-            )
+            hint = "get_build_result waits for it, or says why."
+            raise Refusal(ErrorCode.NOT_FOUND, message, hint)
         return read_output(await self._archive(call, args.id), args.path, args.offset or 0)
 
     def is_free_poll(self, caller: str, arguments: dict[str, object]) -> bool:
@@ -123,9 +123,8 @@ class Builds:
         for name in names:
             if not any(name in (draft.name, draft.slug) for draft in chosen):
                 known = ", ".join(draft.name for draft in chosen[-20:]) or "none"
-                raise Refusal(
-                    ErrorCode.NOT_FOUND, f"You have no draft {name}. Your drafts: {known}."
-                )
+                message = f"You have no draft {name}. Your drafts: {known}."
+                raise Refusal(ErrorCode.NOT_FOUND, message)
         return [draft for draft in chosen if draft.name in names or draft.slug in names]
 
     async def _same_run(self, call: Call, name: str, drafts: list[Draft]) -> Run | None:
@@ -142,9 +141,8 @@ class Builds:
         if len(callers) >= MAX_QUEUED or callers.count(call.caller) >= MAX_QUEUED_BY_CALLER:
             limits = f"{MAX_QUEUED_BY_CALLER} builds of one caller, and {MAX_QUEUED} in all"
             raise Refusal(ErrorCode.BUSY, f"The queue is full: it holds {limits}.")
-        run = Run(
-            self._context, call, name, {draft: self._drafts.content(draft) for draft in drafts}
-        )
+        contents = {draft: self._drafts.content(draft) for draft in drafts}
+        run = Run(self._context, call, name, contents)
         self._active[run.result.id] = run
         self._context.containers.background.start(self._execute(run))
         return run
@@ -162,17 +160,15 @@ class Builds:
         try:
             while not run.ended.is_set() and (left := deadline - time.monotonic()) > 0:
                 call.progress(f"{run.result.status}, {time.monotonic() - started:.0f} s")
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(min(left, _PROGRESS_SECONDS)):
-                        await run.ended.wait()
+                with anyio.move_on_after(min(left, _PROGRESS_SECONDS)):
+                    await run.ended.wait()
         finally:
             run.waiters -= 1
         if run.refusal:
             raise run.refusal
         if run.sandbox:  # The owner may have denied a file during the wait.
-            _require_same_exposure(
-                run.exposure, self._context.policy.get_or_none(), run.result.build
-            )
+            grants = self._context.policy.get_or_none()
+            _require_same_exposure(run.exposure, grants, run.result.build)
         if run.ended.is_set():
             return run.result.model_copy()
         self._free_polls[run.result.id] = call.caller
@@ -197,9 +193,8 @@ class Builds:
             await run.archived.wait()
         if archive := self._stored(call, run_id).archive:
             return archive
-        raise Refusal(
-            ErrorCode.NOT_FOUND, "That build's output and log are no longer kept.", _BUILD_AGAIN
-        )
+        message = "That build's output and log are no longer kept."
+        raise Refusal(ErrorCode.NOT_FOUND, message, _BUILD_AGAIN)
 
 
 def _revisions(drafts: Iterable[Draft]) -> list[tuple[str, int]]:

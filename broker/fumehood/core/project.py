@@ -22,9 +22,32 @@ def state_root() -> Path:
     return Path(chosen).expanduser().resolve()
 
 
-class Project(NamedTuple):
+class _Location(NamedTuple):
     policy_file: Path
     state_root: Path
+
+
+class _InDirectory:
+    """An attribute that gives the path of this name in a project's directory."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, project: "Project", _: type) -> Path:
+        return project.directory / self._name
+
+
+class Project(_Location):
+    database = _InDirectory("state.sqlite")
+    archives = _InDirectory("runs")
+    approval = _InDirectory("approval.json")
+    engine_record = _InDirectory("engine.json")
+    prepared = _InDirectory("prepared.json")
+    webhook = _InDirectory("webhook")
+    broker_record = _InDirectory("broker.json")
+    broker_log = _InDirectory("broker.log")
+    socket = _InDirectory("agent.sock")
+    http_socket = _InDirectory("http.sock")
 
     @classmethod
     def of(cls, policy_file: str | Path) -> "Project":
@@ -43,46 +66,6 @@ class Project(NamedTuple):
     @property
     def directory(self) -> Path:
         return self.state_root / self.id
-
-    @property
-    def database(self) -> Path:
-        return self.directory / "state.sqlite"
-
-    @property
-    def archives(self) -> Path:
-        return self.directory / "runs"
-
-    @property
-    def approval(self) -> Path:
-        return self.directory / "approval.json"
-
-    @property
-    def engine_record(self) -> Path:
-        return self.directory / "engine.json"
-
-    @property
-    def prepared(self) -> Path:
-        return self.directory / "prepared.json"
-
-    @property
-    def webhook(self) -> Path:
-        return self.directory / "webhook"
-
-    @property
-    def broker_record(self) -> Path:
-        return self.directory / "broker.json"
-
-    @property
-    def broker_log(self) -> Path:
-        return self.directory / "broker.log"
-
-    @property
-    def socket(self) -> Path:
-        return self.directory / "agent.sock"
-
-    @property
-    def http_socket(self) -> Path:
-        return self.directory / "http.sock"
 
     def no_policy_error(self) -> OwnerError:
         return OwnerError(

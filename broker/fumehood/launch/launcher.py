@@ -91,9 +91,8 @@ def _start_and_connect(project: Project, address: Path, version: str | None) -> 
                     raise OwnerError(f"The broker did not start. {why.decode().strip()}") from None
                 if why is not None and not running_broker(project):
                     if (starts := starts + 1) > _MAX_STARTS:
-                        raise OwnerError(
-                            "The broker exits at once; try `fumehood broker run`."
-                        ) from None
+                        message = "The broker exits at once; try `fumehood broker run`."
+                        raise OwnerError(message) from None
                     output = pipes.enter_context(_start(project))
                     version = None  # The code on disk may have changed since we hashed it.
             time.sleep(0.005)

@@ -169,9 +169,8 @@ class DockerSandbox:
     def _require_stored(self, stored: Stored) -> None:
         project = self._engine.project
         if stored.writable:
-            self._client.create_volume(
-                stored.name, labels={leftovers.LABEL: project, _STORED: project}
-            )
+            labels = {leftovers.LABEL: project, _STORED: project}
+            self._client.create_volume(stored.name, labels=labels)
         try:  # The engine would mount an empty volume in place of a missing one.
             self._client.inspect_volume(stored.name)
         except NotFound:
@@ -179,9 +178,8 @@ class DockerSandbox:
 
     def _remove_all(self) -> None:
         for role in self._starts:
-            _remove_with_retries(
-                self._client.remove_container, f"{self._name}-{role}", force=True, v=True
-            )
+            name = f"{self._name}-{role}"
+            _remove_with_retries(self._client.remove_container, name, force=True, v=True)
             if self._spec.containers[role].network == "own":
                 _remove_with_retries(self._client.remove_network, self._name)
         if self._spec.scratch:

@@ -27,8 +27,6 @@ class Change(NamedTuple):
     why: str = ""
 
 
-_Gain = tuple[Key, str | None, str | None, str]
-"""The key, before, after, and why."""
 Rule = Callable[[Key, Any, Any], Iterator[Change]]
 
 
@@ -37,9 +35,9 @@ def changes(old: Grants, new: Grants) -> list[Change]:
     if old.root != new.root:
         found.append(Change("wider", ("root",), old.root, new.root))
     # What is narrower is found by asking the same question with the two policies swapped.
-    found += [Change("wider", *gain) for gain in _gains(old, new)]
+    found += _gains(old, new)
     widened = [(change.key, change.after) for change in found]
-    for key, after, before, _ in _gains(new, old):
+    for _, key, after, before, _ in _gains(new, old):
         if (key, before) not in widened:
             found.append(Change("narrower", key, before, after))
     return [change for index, change in enumerate(found) if change not in found[:index]]
@@ -48,8 +46,8 @@ def changes(old: Grants, new: Grants) -> list[Change]:
 def returned(old: Grants, new: Grants) -> list[Change]:
     """The changes that bring back something which a deny or ignore rule of `old` kept out."""
     lifted = _new_entry_is_wider(("files", "not_secret"), old.not_secret, new.not_secret)
-    gains = (*_patterns_dropped(old, new), *_hidden_paths_named(old, new))
-    return [*(c for c in lifted if c.effect == "wider"), *(Change("wider", *g) for g in gains)]
+    wider = [change for change in lifted if change.effect == "wider"]
+    return [*wider, *_patterns_dropped(old, new), *_hidden_paths_named(old, new)]
 
 
 def _any_change(key: Key, old: Any, new: Any) -> Iterator[Change]:
@@ -105,9 +103,8 @@ def _each(rule: Rule) -> Rule:
 
 def _fields(key: Key, old: Section, new: Section) -> Iterator[Change]:
     for name in type(new).model_fields:
-        shape = ".".join(
-            ("builds", "*", *key[2:], name) if key[:1] == ("builds",) else (*key, name)
-        )
+        parts = ("builds", "*", *key[2:]) if key[:1] == ("builds",) else key
+        shape = ".".join((*parts, name))
         read_as = "output_directories" if isinstance(new, Build) and name == "output" else name
         before, after = getattr(old, read_as), getattr(new, read_as)
         if before != after:
@@ -149,12 +146,11 @@ def _tools(old: Policy, new: Policy) -> Iterator[Change]:
         if before != after:
             refills_faster = after.calls * before.seconds > before.calls * after.seconds
             effect: Effect = "wider" if after.calls > before.calls or refills_faster else "narrower"
-            yield Change(
-                effect, ("limits", operation.name if operation else "default"), before, after
-            )
+            name = operation.name if operation else "default"
+            yield Change(effect, ("limits", name), before, after)
 
 
-def _gains(old: Grants, new: Grants) -> Iterator[_Gain]:
+def _gains(old: Grants, new: Grants) -> Iterator[Change]:
     """All that `new` may reach and `old` did not."""
     patterns = PathRules({}, _firm_denies(new))
     for key, view in new.views.items():
@@ -164,26 +160,26 @@ def _gains(old: Grants, new: Grants) -> Iterator[_Gain]:
                 is_link = real != os.path.join(new.root, path).rstrip("/")
                 was_named = former and former.rules.judge(path).allowed
                 why = f"it leads to {real}" if is_link or was_named else ""
-                yield key, None, path or ".", why
+                yield Change("wider", key, None, path or ".", why)
         for path in former.withheld if former else ():
             if _uncovers(view, path) and not (path.isascii() and _is_firm(patterns.denial(path))):
-                yield key, None, path or ".", "it is no longer withheld"
+                yield Change("wider", key, None, path or ".", "it is no longer withheld")
     if any(_in_effect(view) for view in new.views.values()):
         yield from _patterns_dropped(old, new)
     yield from _hidden_paths_named(old, new)
     for kind, view in new.metrics.items():
         for _, real in _in_effect(view):
             if not _was_summarised(old.metrics[kind], real):
-                yield ("metrics", kind), None, os.path.relpath(real, new.root), ""
+                yield Change("wider", ("metrics", kind), None, os.path.relpath(real, new.root))
 
 
-def _patterns_dropped(old: Grants, new: Grants) -> Iterator[_Gain]:
+def _patterns_dropped(old: Grants, new: Grants) -> Iterator[Change]:
     for pattern in old.policy.files.deny if old.policy.files else ():
         if not _still_denied(pattern, new):
-            yield ("files", "deny"), pattern, None, ""
+            yield Change("wider", ("files", "deny"), pattern, None)
 
 
-def _hidden_paths_named(old: Grants, new: Grants) -> Iterator[_Gain]:
+def _hidden_paths_named(old: Grants, new: Grants) -> Iterator[Change]:
     """Naming a path lifts ignore rules and those for by-products, even within an allowed one."""
     for key, view in new.views.items() if set(new.named) - set(old.named) else ():
         former = old.views.get(key)
@@ -192,7 +188,7 @@ def _hidden_paths_named(old: Grants, new: Grants) -> Iterator[_Gain]:
             denial = unnamed.denial(path, True) or unnamed.denial(path)
             is_lifted = denial and denial.cause in (Cause.BY_PRODUCT, Cause.IGNORED)
             if denial and is_lifted and former and view.rules.judge(path, True).allowed:
-                yield key, None, path, f"naming it lifts `{denial.rule}`"
+                yield Change("wider", key, None, path, f"naming it lifts `{denial.rule}`")
 
 
 def _firm_denies(grants: Grants) -> list[Deny]:

@@ -78,9 +78,8 @@ def access_denied(grants: Grants) -> Refusal:
 
 def unknown_tool(policy: Policy, name: str) -> Refusal:
     tools = [operation.name for operation in offered(policy)]
-    return Refusal(
-        ErrorCode.UNKNOWN_TOOL, f"There is no tool named {name!r}.", availableTools=tools
-    )
+    message = f"There is no tool named {name!r}."
+    return Refusal(ErrorCode.UNKNOWN_TOOL, message, availableTools=tools)
 
 
 def _not_one_of(field: str, allowed: list[str]) -> Refusal:

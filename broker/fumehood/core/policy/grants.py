@@ -32,7 +32,8 @@ Identity = tuple[int, int] | None
 RouteKey = tuple[str, ...]
 """The key of the policy that allows some paths."""
 READS: Final[RouteKey] = ("files", "read")
-_RulesByPath = dict[str, str]
+_RulesByRoute = dict[RouteKey, dict[str, str]]
+"""For each route, its paths and the rule that names each."""
 
 
 def identity(path: str) -> Identity:
@@ -108,10 +109,8 @@ class Grants:
         """Where each named host path leads. The owner approves these along with the text."""
         self.root = self._locate(self._named_root)
         self.rule_keys: dict[str, Key] = {}
-        self._off_limits = {
-            **{os.path.realpath(path): "an engine's socket" for path in _ENGINE_SOCKETS},
-            **off_limits,
-        }
+        sockets = {os.path.realpath(path): "an engine's socket" for path in _ENGINE_SOCKETS}
+        self._off_limits = {**sockets, **off_limits}
         if not realpath and not os.path.isdir(self.root):
             raise self._invalid(["root"], "no such directory; it is relative to the policy file")
         self._hidden = {str(file): "built-in deny: the policy file"}
@@ -152,12 +151,10 @@ class Grants:
         is_in_place = all(_stamp(path) == found for path, found in self._stamps.items())
         return is_in_place and self._ignore_files.are_current()
 
-    def _allowed_by_route(
-        self,
-    ) -> tuple[dict[RouteKey, _RulesByPath], dict[RouteKey, _RulesByPath]]:
+    def _allowed_by_route(self) -> tuple[_RulesByRoute, _RulesByRoute]:
         """The paths that each route allows, and those that `prepare` keeps."""
-        allowed: dict[RouteKey, _RulesByPath] = {READS: self._allow(READS, self.policy.readable)}
-        kept: dict[RouteKey, _RulesByPath] = {}
+        allowed: _RulesByRoute = {READS: self._allow(READS, self.policy.readable)}
+        kept: _RulesByRoute = {}
         for name, build in self.policy.builds.items():
             inputs, step = ("builds", name, "inputs"), ("builds", name, "prepare", "inputs")
             allowed[inputs] = self._allow(inputs, build.inputs)
@@ -212,12 +209,9 @@ class Grants:
             real = self._place(os.path.expanduser(path), rule)
             self._hidden[real] = "built-in deny: [metrics]"
             # A file outside the root gets a made-up name, since results show no host path.
-            is_inside = real != self.root and is_within(real, self.root)
-            name = (
-                os.path.relpath(real, self.root)
-                if is_inside
-                else f"outside-{number}/{os.path.basename(real)}"
-            )
+            name = f"outside-{number}/{os.path.basename(real)}"
+            if real != self.root and is_within(real, self.root):
+                name = os.path.relpath(real, self.root)
             allow[name], places[name] = rule, real
         places = {name: places[name] for name in outermost(places)}
         # An old log is a log, whatever its name ends in.
@@ -232,9 +226,8 @@ class Grants:
             raise self._invalid(self.rule_keys[rule], message)
         for forbidden, what in self._off_limits.items():
             if is_within(forbidden, real.rstrip("/")) or is_within(real, forbidden):
-                raise self._invalid(
-                    self.rule_keys[rule], f"this would mount {what}; name narrower paths"
-                )
+                message = f"this would mount {what}; name narrower paths"
+                raise self._invalid(self.rule_keys[rule], message)
         return real
 
     def _locate(self, named: str) -> str:
@@ -273,11 +266,8 @@ def _view(
     rules: PathRules, places: dict[str, str], roots: dict[str, str], withheld: tuple[str, ...] = ()
 ) -> View:
     present = {path: found for path, real in places.items() if (found := identity(real))}
-    mounts = tuple(
-        (path, places[path], found)
-        for path, found in present.items()
-        if not rules.denial(path, True)
-    )
+    shown = [path for path in present if not rules.denial(path, True)]
+    mounts = tuple((path, places[path], present[path]) for path in shown)
     host_paths = {real: path for path, real in places.items()} | roots
     settings = {"rules": rules.to_json(), "mounts": list(present), "hostPaths": host_paths}
     return View(mounts, settings, rules, places, withheld)

@@ -32,9 +32,8 @@ class Lines:
     def of(self, key: Key) -> int | None:
         """The line of the key, or else of the nearest table above it."""
         spelled = tuple(str(part).lower() for part in key)
-        return next(
-            filter(None, (self._numbers.get(spelled[:n]) for n in range(len(key), 0, -1))), None
-        )
+        nearest_first = (self._numbers.get(spelled[:n]) for n in range(len(key), 0, -1))
+        return next(filter(None, nearest_first), None)
 
     def _find(self, element: object, start: int, end: int) -> int:
         if isinstance(element, str):

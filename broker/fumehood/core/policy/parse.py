@@ -34,9 +34,8 @@ class Mistake(NamedTuple):
     message: str
 
     def __str__(self) -> str:
-        return ": ".join(
-            filter(None, (f"line {self.line}" if self.line else "", self.key, self.message))
-        )
+        line = f"line {self.line}" if self.line else ""
+        return ": ".join(filter(None, (line, self.key, self.message)))
 
 
 class InvalidPolicy(OwnerError):
@@ -90,8 +89,7 @@ def _mistake(error: ErrorDetails, lines: Lines) -> Mistake:
     # Pydantic puts the branch of a union, and "[key]", into the location. Neither is a key.
     key = [part for part in error["loc"] if not re.search(r"\[|^(str|bool)$", str(part))]
     if isinstance(cause := error.get("ctx", {}).get("error"), ValueError):
-        return mistake_at(
-            [*key, *(cause.key if isinstance(cause, MistakeAt) else ())], lines, str(cause)
-        )
+        below = cause.key if isinstance(cause, MistakeAt) else ()
+        return mistake_at([*key, *below], lines, str(cause))
     fix = _FIXES.get(error["type"]) or error["msg"].replace("Input should", "it should")
     return mistake_at(key, lines, fix)

@@ -25,17 +25,8 @@ _SECRET_NAMES: Final = (
 # Each may hold the content or the name of a denied file. They are denied whatever file they
 # come from, since a cache does not say which that is.
 _BY_PRODUCTS: Final = (
-    *(
-        "*~",
-        r"\#*#",
-        ".#*",
-        ".*.sw[a-p]",
-        "*.sw[op]",
-        "*.kate-swp",
-        "*.crswap",
-        "*.save",
-        "*.save.[0-9]",
-    ),
+    *("*~", r"\#*#", ".#*", ".*.sw[a-p]", "*.sw[op]", "*.kate-swp", "*.crswap"),
+    *("*.save", "*.save.[0-9]"),
     *("*.bak", "*.bk", "*.backup", "*.old", "*.tmp", "*.orig", "*.rej", "*___jb_???___"),
     *("~$*", ".~lock.*", ".goutputstream-*", "*.sync-conflict-*", ".history", ".DS_Store", "._*"),
     *("__pycache__", "*.pyc", "*.pyo", ".mypy_cache", ".pytest_cache", ".ruff_cache"),

@@ -121,9 +121,8 @@ class AuditLog:
         last_id, last_hash = self._database.execute("SELECT * FROM audit_head").fetchone()
         text = _json(record)
         head = (last_id + 1, _chain(last_hash, last_id + 1, text))
-        self._database.execute(
-            "INSERT INTO audit (id, hash, record) VALUES (?, ?, ?)", (*head, text)
-        )
+        query = "INSERT INTO audit (id, hash, record) VALUES (?, ?, ?)"
+        self._database.execute(query, (*head, text))
         self._database.execute("UPDATE audit_head SET id = ?, hash = ?", head)
         return int(head[0])
 

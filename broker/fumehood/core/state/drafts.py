@@ -80,9 +80,8 @@ class DraftStore:
         return next(iter(self._select(where, locale, slug, revision)), None)
 
     def waiting(self, caller: str) -> list[Draft]:
-        return self._select(
-            "d.caller = ? AND state = 'waiting' AND r.revision = d.revision", caller
-        )
+        where = "d.caller = ? AND state = 'waiting' AND r.revision = d.revision"
+        return self._select(where, caller)
 
     def written_since(self, caller: str, time: float) -> list[Draft]:
         where = "d.caller = ? AND state = 'written' AND r.revision = d.revision AND time > ?"

@@ -39,11 +39,9 @@ class RunStore:
         )
 
     def finish(self, exposure: str, result: BuildResult, refusal: Refusal | None = None) -> None:
-        stored_refusal = refusal and json.dumps([refusal.code, refusal.message, refusal.hint])
+        stored = refusal and json.dumps([refusal.code, refusal.message, refusal.hint])
         query = "UPDATE runs SET exposure = ?, refusal = ?, result = ? WHERE id = ?"
-        self._database.execute(
-            query, (exposure, stored_refusal, result.model_dump_json(), result.id)
-        )
+        self._database.execute(query, (exposure, stored, result.model_dump_json(), result.id))
 
     def archive_file(self, run_id: str) -> Path:
         return self._archives / f"{run_id}.sqlite"
@@ -63,9 +61,8 @@ class RunStore:
         for run_id, caller, archive_bytes in self._archived():
             kept[caller] += 1
             if kept[caller] > count or (archive_bytes > size and kept.total() > 1):
-                self._database.execute(
-                    "UPDATE runs SET archive_bytes = NULL WHERE id = ?", (run_id,)
-                )
+                query = "UPDATE runs SET archive_bytes = NULL WHERE id = ?"
+                self._database.execute(query, (run_id,))
                 self.archive_file(run_id).unlink(missing_ok=True)
             else:
                 size -= archive_bytes
@@ -89,15 +86,13 @@ class RunStore:
 
     def _select(self, clause: str, *values: object) -> Iterator[StoredRun]:
         query = f"SELECT id, caller, exposure, archive_bytes, refusal, result FROM runs {clause}"
-        for run_id, caller, exposure, size, stored_refusal, result in self._database.execute(
-            query, values
-        ):
+        rows = self._database.execute(query, values)
+        for run_id, caller, exposure, size, stored_refusal, stored_result in rows:
             file = self.archive_file(run_id)
             archive = Archive(file) if size and file.exists() else None
             refusal = _refusal_from(stored_refusal) if stored_refusal else None
-            yield StoredRun(
-                caller, exposure, BuildResult.model_validate_json(result), archive, refusal
-            )
+            result = BuildResult.model_validate_json(stored_result)
+            yield StoredRun(caller, exposure, result, archive, refusal)
 
 
 def _refusal_from(stored: str) -> Refusal:

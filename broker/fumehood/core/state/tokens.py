@@ -22,9 +22,8 @@ class TokenStore:
         if name in self.names():
             raise OwnerError(f"There is a token named {name}. To replace it, revoke it first.")
         token = f"fh_{secrets.token_urlsafe(32)}"
-        self._database.execute(
-            "INSERT INTO tokens VALUES (?, ?, ?)", (name, _hash(token), time.time())
-        )
+        row = (name, _hash(token), time.time())
+        self._database.execute("INSERT INTO tokens VALUES (?, ?, ?)", row)
         return token
 
     def revoke(self, name: str) -> None:

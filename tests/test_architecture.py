@@ -7,6 +7,7 @@ import tomllib
 from typing import get_type_hints
 from unittest.mock import MagicMock
 
+import grimp
 import pytest
 
 from fumehood.broker.services import Services
@@ -64,6 +65,12 @@ def test_the_broker_loads_none_of_the_owners_code(module, is_loaded):
         "fumehood_sandbox.docker.images",
     ):
         assert (name in loaded) == is_loaded, name
+
+
+def test_what_host_and_guest_share_needs_only_the_standard_library():
+    graph = grimp.build_graph("fumehood_common", include_external_packages=True, cache_dir=None)
+    imported = {name.partition(".")[0] for name in graph.modules}
+    assert imported - sys.stdlib_module_names == {"fumehood_common"}
 
 
 def test_each_operation_has_a_handler_of_its_arguments_and_its_result():

@@ -18,10 +18,12 @@ _SUFFIX: Final = re.compile(r"(?<=\w)[-.,_~#](?=.)")
 _INFIX: Final = re.compile(
     r"(?:_(?:BACKUP|BASE|LOCAL|REMOTE)_\d+| (?:- )?[Cc]opy(?: \d+)?| ?\(\d+\))"
 )
-# With such an ending, a name like api.key.ts or secrets.yml.example is a file in its own right.
-_OWN_KIND: Final = re.compile(r"\.(?:[cm]?[jt]sx?|py|go|rs|rb|mdx?|html|example|sample|template)$")
+# These endings mean source code or a sample: api.key.ts is no backup of api.key.
+_NOT_A_BACKUP: Final = re.compile(
+    r"\.(?:[cm]?[jt]sx?|py|go|rs|rb|mdx?|html|example|sample|template)$"
+)
 _USUAL_NAME: Final = re.compile(r"\.?[a-z0-9_-]++(?:\.[a-z0-9]++)?")
-"""Most names have this form, which holds neither a suffix nor the mark of a copy."""
+"""Most names have this form, which is neither a backup's nor a copy's."""
 _FLAGS: Final = re.IGNORECASE | re.DOTALL
 _UP_TO_A_DOT: Final = r"^[^/]*\."
 
@@ -117,6 +119,7 @@ class PathRules:
         self._any_name = _either(rule.regex for rule in self.deny if rule.any_depth)
         self._any_path = _either(rule.regex for rule in self.deny if not rule.any_depth)
         self._hits_at_or_above = lru_cache(1024)(self._find_hits_at_or_above)
+        self._denies_of = lru_cache(1024)(self._find_denies_of)
         self.denial = lru_cache(remember)(self._denial)
         self.judge = lru_cache(1024)(self._judge)
 
@@ -177,7 +180,7 @@ class PathRules:
         return [path, *(moved(path, p, to) for p, to in self.links.items() if is_within(path, p))]
 
     def _is_lifted(self, hit: _Hit, path: str, is_directory: bool) -> bool:
-        """An exception lifts what matched it or a directory above it, but nothing below it."""
+        """Naming a path cancels denies that match it or its parents. Deeper ones still apply."""
         return any(
             exception
             and hit.depth <= exception.count("/") + 1
@@ -220,15 +223,15 @@ class PathRules:
         return hits
 
     def _matching(self, directory: str, name: str) -> list[_Hit]:
-        # Whether a path is a directory is itself a secret, so each is tried as one.
-        name, path = name + "/", join(directory, name) + "/"
-        if not (self._any_name.match(name) or self._any_path.match(path)):
-            return []
-        return [
-            _Hit(deny, path.count("/"))
-            for deny in self.deny
-            if re.match(deny.regex, name if deny.any_depth else path, _FLAGS)
-        ]
+        # Every path is matched as a directory, so that a refusal does not reveal its type.
+        path = join(directory, name) + "/"
+        denies = self._denies_of(name + "/", True) if self._any_name.match(name + "/") else ()
+        denies += self._denies_of(path, False) if self._any_path.match(path) else ()
+        return [_Hit(deny, path.count("/")) for deny in denies]
+
+    def _find_denies_of(self, text: str, any_depth: bool) -> tuple[Deny, ...]:
+        of_that_kind = (deny for deny in self.deny if deny.any_depth == any_depth)
+        return tuple(deny for deny in of_that_kind if re.match(deny.regex, text, _FLAGS))
 
 
 def _originals(name: str) -> list[str]:
@@ -238,7 +241,7 @@ def _originals(name: str) -> list[str]:
     plain = _INFIX.sub("", name)
     found = [plain] if plain and plain != name else []
     extension = plain.find(".", 1)
-    if extension > 0 and _SUFFIX.search(plain, extension + 1) and not _OWN_KIND.search(plain):
+    if extension > 0 and _SUFFIX.search(plain, extension + 1) and not _NOT_A_BACKUP.search(plain):
         found += [plain[: cut.start()] for cut in _SUFFIX.finditer(plain, extension + 1)][:8]
     return found
 

@@ -133,7 +133,7 @@ class Tree:
             if found.status and stat.S_ISREG(found.status.st_mode):
                 descriptor = os.open(found.name, OPEN_FILE, dir_fd=found.directory)
                 unless_returned.callback(os.close, descriptor)
-                # Asked again of what was opened, since the name may have been given to another.
+                # The descriptor is checked too, since the file may have been swapped after lstat.
                 if stat.S_ISREG((status := os.fstat(descriptor)).st_mode):
                     self._refuse_hard_link(path, found.real_path, status)
                     unless_returned.pop_all()
@@ -247,7 +247,8 @@ class Tree:
                         self._refuse_hard_link(child, real_prefix + item.name, status)
                     entries.append(_entry(child, status, now))
                 elif item.is_symlink() and not self._is_counting:
-                    entries += self._linked(child, withheld)[: int(with_links)]
+                    linked = self._linked(child, withheld)  # Even if unwanted, to note a denial.
+                    entries += linked if with_links else []
             except Denied as denied:
                 withheld[child] = denied.denial
             except FileNotFoundError:

@@ -1,6 +1,6 @@
 """The long-lived container that serves files and posts."""
 
-from fumehood_common.messages import Route, reader
+from fumehood_common.messages import Handling, reader
 from fumehood_common.tree import Tree
 from fumehood_guest.blog.service import Posts
 from fumehood_guest.files.reading import Files
@@ -8,7 +8,7 @@ from fumehood_guest.files.site import Site
 from fumehood_guest.serve import SITE, serve
 
 
-def start(settings: reader.StartReader) -> list[Route]:
+def start(settings: reader.StartReader) -> list[Handling]:
     site = Site(Tree.from_json(SITE, settings.view))
     files = Files(site)
     posts = Posts(site, settings.locales, settings.draft_flag, settings.takes_new_tags)

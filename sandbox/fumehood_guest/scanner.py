@@ -15,7 +15,7 @@ from itertools import islice, repeat
 from multiprocessing import Pipe
 from typing import Final
 
-from fumehood_common.messages import Route
+from fumehood_common.messages import Handling
 from fumehood_common.messages.scanner import FoundLine, Scan, Scanned, StartScanner
 from fumehood_common.tree import OPEN_FILE, open_directory
 from fumehood_guest.serve import SITE, serve
@@ -141,7 +141,7 @@ def _pieces(directory: int | None, name: str) -> Iterator[tuple[int, bytes]]:
         os.close(file)
 
 
-def start(settings: StartScanner) -> list[Route]:
+def start(settings: StartScanner) -> list[Handling]:
     return [Scan.handled_by(Scanner(settings).scan)]
 
 

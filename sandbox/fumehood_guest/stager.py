@@ -6,7 +6,7 @@ from functools import partial
 from typing import Final
 
 from fumehood_common.frames import Frame
-from fumehood_common.messages import Route, stager
+from fumehood_common.messages import Handling, stager
 from fumehood_common.paging import MAX_FILE_BYTES, is_unicode
 from fumehood_common.refusal import Refusal
 from fumehood_common.tree import Tree, open_directory
@@ -40,7 +40,7 @@ class Stager:
         self._uncollected: list[str] = []
 
     def stage(self, request: stager.Stage) -> stager.Staged:
-        """Copies nothing unless the inputs take the room that the volume was sized for."""
+        """If the inputs' size is outside the volume's range, it only reports that size."""
         drafts, (least, most) = request.drafts, request.room
         entries = self._copy.survey()
         needed = room_for(entries) + sum(len(draft["content"]) for draft in drafts)
@@ -136,7 +136,7 @@ class Stager:
             return self._output.read(untrusted_path) or b""
 
     def _source(self, path: str) -> bytes:
-        """As the agent has it. The copy is not asked, since the build could have changed it."""
+        """The draft or the site's own file, never the copy, which the build can change."""
         for draft in self._drafts:
             if draft["path"] == path:
                 return draft["content"].encode()
@@ -153,7 +153,7 @@ def _load_parsers() -> Work:
     return parse
 
 
-def start(parsers: ParserProcess, settings: stager.StartStager) -> list[Route]:
+def start(parsers: ParserProcess, settings: stager.StartStager) -> list[Handling]:
     handlers = Stager(parsers, settings)
     return [
         stager.Stage.handled_by(handlers.stage),

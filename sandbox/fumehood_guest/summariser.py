@@ -1,6 +1,6 @@
 """The long-lived container that summarises metrics files."""
 
-from fumehood_common.messages import Route
+from fumehood_common.messages import Handling
 from fumehood_common.messages.summariser import StartSummariser, SummariseLogs, SummarisePagespeed
 from fumehood_common.tree import Tree
 from fumehood_guest.metrics.logs import Logs
@@ -8,7 +8,7 @@ from fumehood_guest.metrics.reports import Reports
 from fumehood_guest.serve import SITE, serve
 
 
-def start(settings: StartSummariser) -> list[Route]:
+def start(settings: StartSummariser) -> list[Handling]:
     # Log rotation makes hard links.
     tree = Tree.from_json(SITE, settings.view, reads_hard_links=True)
     return [

@@ -147,7 +147,7 @@ def test_a_crash_midway_leaves_nothing_behind(post, change, left, once_moved_asi
     with pytest.raises(Killed):
         change(post)
     assert post.directory() != left
-    post.file.remove_partial()
+    post.file.recover_after_crash()
     assert post.directory() == left
 
 
@@ -157,7 +157,7 @@ def test_a_crash_midway_loses_no_append(post, change, after_the_check, once_move
     once_moved_aside(kill)
     with pytest.raises(Killed):
         change(post)
-    post.file.remove_partial()
+    post.file.recover_after_crash()
     assert post.directory() == {"tea.md": OLD + MINE}
 
 
@@ -165,5 +165,5 @@ def test_a_crash_before_the_swap_leaves_the_old_file(post, monkeypatch):
     monkeypatch.setattr(site_file, "exchange", lambda *_: kill())
     with pytest.raises(Killed):
         post.replace()
-    post.file.remove_partial()
+    post.file.recover_after_crash()
     assert post.directory() == {"tea.md": OLD}

@@ -99,7 +99,7 @@ class Services:
         with suppress(FileNotFoundError):  # A broker that is stopping may remove one first.
             self.builds.runs.remove_unfinished_archives()
         if grants := self.policy.get_or_none():
-            self.drafts.remove_partial_files(grants)
+            self.drafts.recover_after_crash(grants)
 
     def warm_up(self) -> None:
         """Starts what the first calls will need. A failure shows when a call meets it again."""

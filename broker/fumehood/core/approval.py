@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from typing import Any, Final, NamedTuple
 
 from fumehood.core.engine_record import recorded_socket
-from fumehood.core.policy.compare import changes, returned
+from fumehood.core.policy.compare import changes, denials_undone
 from fumehood.core.policy.grants import Grants
 from fumehood.core.policy.ignore_files import IgnoreFiles
 from fumehood.core.policy.parse import InvalidPolicy, read_policy
@@ -40,7 +40,7 @@ class Approval(NamedTuple):
     ignored: list[Snapshot]
     """All of git's ignore rules that have been in force since then."""
     sha256: str
-    """The hash of the approval's file. The note of what is in force begins with it."""
+    """The hash of the approval's file. in-force.json begins with it, and so lapses with it."""
 
 
 class _Recorded(IgnoreFiles):
@@ -76,8 +76,8 @@ def load(
 def for_review(project: Project) -> tuple[Grants, str | None]:
     """What the policy grants, and why it is not in force, if an earlier one was approved.
 
-    As for a call, the rules that it finds in force are noted. So what the owner is told is out of
-    reach stays so.
+    It records the present deny and ignore rules, as a call does. So a file that the owner is told
+    is out of reach stays so until the next approval.
     """
     try:
         return PolicyInForce(project, search=True).get(), None
@@ -86,7 +86,7 @@ def for_review(project: Project) -> tuple[Grants, str | None]:
 
 
 def approve(project: Project, grants: Grants, pinned: bool = False) -> None:
-    # A hash says nothing of ignore files, so pinning brings back nothing that they once hid.
+    # The pinned hash does not cover ignore files, so their earlier rules are kept too.
     record = _record_of(grants, grants.ignored if pinned else grants.ignored[-1:])
     record |= {"pinned": pinned, "time": datetime.now(UTC).isoformat()}
     project.make_directory()
@@ -174,7 +174,7 @@ class PolicyInForce:
         if not approval:
             raise NotApproved("The policy has not been approved.")
         _require_no_wider(grants, approval)
-        if returned(approval.last_in_force, grants):
+        if denials_undone(approval.last_in_force, grants):
             raise NotApproved("The policy would bring back files that it has denied.")
         if len(grants.ignored) > MAX_SNAPSHOTS:
             raise NotApproved("Git's ignore rules have been loosened many times.")

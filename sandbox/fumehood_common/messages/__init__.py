@@ -1,7 +1,7 @@
-"""What the host asks of a guest and what the guest answers, defined once for both sides.
+"""What the broker asks of a guest and what the guest answers, defined once for both sides.
 
 Each guest has a module here. Messages are plain dataclasses, because guests have no pydantic.
-The host has it, and validates every answer against its class and its `Bounds`.
+The broker has it, and validates every answer against its class and its `Bounds`.
 """
 
 from collections.abc import Callable
@@ -85,13 +85,13 @@ class Done(Message):
 AnswerT = TypeVar("AnswerT", bound=Message)
 
 
-class Route(NamedTuple):
+class Handling(NamedTuple):
     request: type["Request[Any]"]
     handler: Callable[[Any], Message]
 
 
 class Request(Message, Generic[AnswerT]):
-    """The guest trusts the host and does not parse the fields, so they hold only JSON's types."""
+    """The guest trusts the broker and does not parse the fields, so they hold only JSON's types."""
 
     @classmethod
     @cache
@@ -100,9 +100,9 @@ class Request(Message, Generic[AnswerT]):
         return answer
 
     @classmethod
-    def handled_by(cls, handler: Callable[[Self], AnswerT]) -> Route:
+    def handled_by(cls, handler: Callable[[Self], AnswerT]) -> Handling:
         """Here mypy checks that the handler takes this request and gives its answer."""
-        return Route(cls, handler)
+        return Handling(cls, handler)
 
 
 SitePath = Annotated[str, Bounds(max_length=1024, pattern=r"^[^\x00]*$")]

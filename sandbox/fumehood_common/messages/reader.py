@@ -9,7 +9,7 @@ from fumehood_common.paging import LISTING_ENTRIES, MAX_IMAGE_BYTES, PAGE_BYTES,
 
 MAX_DRAFT_BYTES: Final = 512 * 1024
 MAX_CODE_LINES: Final = 200
-"""The guest marks no more lines of a draft. The host then counts all later ones as code."""
+"""The guest marks no more lines of a draft. The broker then counts all later ones as code."""
 
 ListedPath = Annotated[str, Bounds(max_length=PAGE_BYTES)]
 Cursor = Annotated[str, Bounds(max_length=2048), About("`nextCursor` of the page before.")]

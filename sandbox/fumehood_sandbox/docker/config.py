@@ -1,4 +1,4 @@
-"""The one place that decides how a container is restricted."""
+"""The one place that decides how a container is restricted on Docker and Podman."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, Final

@@ -123,12 +123,12 @@ class Drafts:
         reason = await self._webhook.announce(call, draft, args.note)
         return posts.ReviewRequested(notified=reason is None, reason=reason)
 
-    def remove_partial_files(self, grants: Grants) -> None:
+    def recover_after_crash(self, grants: Grants) -> None:
         with self._database.transaction():  # So that the owner is not accepting a draft just now.
             for draft in self._store.all():
                 if draft.is_open:
                     with suppress(NotAsExpected):
-                        SiteFile(grants, draft.path).remove_partial()
+                        SiteFile(grants, draft.path).recover_after_crash()
 
     def _own(self, call: Call, args: posts.DraftArguments) -> Draft:
         draft = self._store.get(args.locale, args.slug)

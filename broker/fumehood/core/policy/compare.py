@@ -43,7 +43,7 @@ def changes(old: Grants, new: Grants) -> list[Change]:
     return [change for index, change in enumerate(found) if change not in found[:index]]
 
 
-def returned(old: Grants, new: Grants) -> list[Change]:
+def denials_undone(old: Grants, new: Grants) -> list[Change]:
     """The changes that bring back something which a deny or ignore rule of `old` kept out."""
     lifted = _new_entry_is_wider(("files", "not_secret"), old.not_secret, new.not_secret)
     wider = [change for change in lifted if change.effect == "wider"]

@@ -197,7 +197,7 @@ class Grants:
             root=self.root,
             named=self.named,
             not_secret=self.not_secret,
-            ignored=[_around(places, snapshot) for snapshot in self.ignored],
+            ignored=[_ignore_files_for(places, snapshot) for snapshot in self.ignored],
         )
         roots = {self.root: "", os.path.normpath(self._named_root): ""}
         return _view(rules, places, roots, tuple(withheld))
@@ -214,7 +214,7 @@ class Grants:
                 name = os.path.relpath(real, self.root)
             allow[name], places[name] = rule, real
         places = {name: places[name] for name in outermost(places)}
-        # An old log is a log, whatever its name ends in.
+        # Rotated logs such as access.log.old look like backups, so those denies do not apply.
         deny = [rule for rule in built_in_deny() if rule.cause != Cause.BY_PRODUCT]
         return _view(PathRules(allow, deny), places, {})
 
@@ -246,8 +246,8 @@ class Grants:
         return InvalidPolicy(mistake_at(key, self.lines, message))
 
 
-def _around(places: Mapping[str, str], snapshot: Snapshot) -> Snapshot:
-    """Other ignore files are left out, so that a change to one replaces no container."""
+def _ignore_files_for(places: Mapping[str, str], snapshot: Snapshot) -> Snapshot:
+    """Those above or inside these places. A change to any other then replaces no container."""
     reals = [nfc(real) for real in places.values()]
     return tuple(
         file

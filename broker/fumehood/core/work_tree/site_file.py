@@ -81,7 +81,7 @@ class SiteFile:
             if not self._drop_if_untouched(directory, aside, sha256):
                 raise self._changed(kept_as=self._put_back(directory, aside))
 
-    def remove_partial(self) -> None:
+    def recover_after_crash(self) -> None:
         with self._directory() as directory:
             self._recover(directory)
 

@@ -100,7 +100,7 @@ class OwnerDrafts:
                 content = self.store.content(draft).encode()
                 replaces = draft.base_sha256 if draft.is_edit else latest.own_file_sha256
                 file = SiteFile(grants, draft.path)
-                # The first release let an agent edit its guess at such a file.
+                # Release 0.1.0 guessed such a file's encoding, and stored edits of that guess.
                 if draft.is_edit and _is_garbled(file.read()):
                     raise NotAsExpected(f"{draft.path} is not valid UTF-8, so it cannot be edited")
                 file.write(content, replaces)

@@ -122,7 +122,7 @@ def _secrets(grants: Grants, reach: Reach, hits: list[Hit]) -> Iterator[Finding]
         yield Finding("warning", line_to(grants, real), message, fix, "secret-name", path)
     for hit in hits:
         place, line = f"{reach.files[hit.real]}:{hit.line}", line_to(grants, hit.real)
-        if hit.is_marked:
+        if hit.is_exempt:
             message = f"{place} seems to hold {hit.kind}, but is marked `{secrets.NOT_A_SECRET}`."
             yield Finding("note", line, message, "See that it is none.", "secret-marked", place)
         else:

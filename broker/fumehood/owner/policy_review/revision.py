@@ -28,7 +28,7 @@ class Blob(NamedTuple):
         return self.mode not in (_LINK, _SUBMODULE)
 
 
-class Revision:
+class GitRevision:
     def __init__(self, top: str, tree: str) -> None:
         self.top = top
         self.tree = tree
@@ -84,7 +84,7 @@ class Revision:
 class IgnoreFilesOf(IgnoreFiles):
     """The revision's own ignore files. Any others, such as a submodule's, are those on disk."""
 
-    def __init__(self, revision: Revision) -> None:
+    def __init__(self, revision: GitRevision) -> None:
         super().__init__()
         self._revision = revision
         self._below: dict[str, set[str]] = defaultdict(set)

@@ -21,7 +21,7 @@ from fumehood.core.policy.ignore_files import IgnoreFiles
 from fumehood.core.project import Project
 from fumehood.owner.policy_review.git import repository_of
 from fumehood.owner.policy_review.reach import Reach
-from fumehood.owner.policy_review.secrets import KINDS, MARKS, NOT_A_SECRET
+from fumehood.owner.policy_review.secrets import KINDS, NOT_A_SECRET, SIGNS
 from fumehood.owner.policy_review.versions import approved_version
 from fumehood_common.messages.scanner import Scan, StartScanner
 from fumehood_common.paths import is_within
@@ -32,14 +32,14 @@ from fumehood_sandbox.spec import MIB
 
 _SECONDS: Final = 300
 _NOT_SCANNED: Final = "File content was not scanned for secrets"
-_START: Final = StartScanner(kinds=KINDS, signs=MARKS, exemption=NOT_A_SECRET)
+_START: Final = StartScanner(kinds=KINDS, signs=SIGNS, exemption=NOT_A_SECRET)
 
 
 class Hit(NamedTuple):
     real: str
     line: int
     kind: str
-    is_marked: bool
+    is_exempt: bool
     """Whether its line says that it is not a secret."""
     digest: int
 

@@ -42,7 +42,7 @@ _IN_URLS: Final = (
     r"(?P<lead>://)[\w%+=-]{12,256}(?=:?@\w)",
     r"(?P<lead>[?&][\w-]{0,20}(?i:token|secret|password|key|signature)=)[\w%+.~=-]+",
 )
-MARKS: Final = ("@", "PRIVATE KEY")
+SIGNS: Final = ("@", "PRIVATE KEY")
 """Every kind holds one of these, or else a run of 20 letters, digits, and _ / + -."""
 MASK: Final = "(looks like a secret)"
 NOT_A_SECRET: Final = "fumehood:not-a-secret"

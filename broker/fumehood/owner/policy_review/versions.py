@@ -8,14 +8,14 @@ from typing import Final, NamedTuple
 import click
 
 from fumehood.core import approval
-from fumehood.core.policy.compare import returned
+from fumehood.core.policy.compare import denials_undone
 from fumehood.core.policy.grants import Grants
 from fumehood.core.policy.ignore_files import IgnoreFiles
 from fumehood.core.policy.parse import read_policy
 from fumehood.core.project import Project
 from fumehood.owner.policy_review.git import GitFailed, git, repository_of
 from fumehood.owner.policy_review.reach import Reach, survey
-from fumehood.owner.policy_review.revision import IgnoreFilesOf, Revision
+from fumehood.owner.policy_review.revision import GitRevision, IgnoreFilesOf
 from fumehood.owner.terminal import safe
 
 APPROVED: Final = "approved"
@@ -23,7 +23,7 @@ APPROVED: Final = "approved"
 
 class Version(NamedTuple):
     grants: Grants
-    revision: Revision | None = None
+    revision: GitRevision | None = None
     """None if the files are those on disk."""
 
     def reach(self) -> Reach:
@@ -53,7 +53,7 @@ def version(project: Project, name: str | None, policy_file: str | None = None) 
     if not top or not tree:
         message = f"{name} is neither a file nor a revision of the policy's repository."
         raise click.UsageError(safe(message))
-    revision, path = Revision(top, tree), name.partition(":")[2]
+    revision, path = GitRevision(top, tree), name.partition(":")[2]
     file = revision.realpath(os.path.join(top, path or policy_file or project.policy_file))
     if file in revision.blobs:
         project, source = project._replace(policy_file=Path(file)), revision.content(file)
@@ -71,7 +71,7 @@ def approved_version(project: Project, proposed: Grants | None = None) -> Versio
     """
     if not (former := approval.approved(project)):
         return nothing(project)
-    is_undone = proposed and returned(former.last_in_force, proposed)
+    is_undone = proposed and denials_undone(former.last_in_force, proposed)
     grants = former.last_in_force if is_undone else former.grants
     ignore_files, realpath = IgnoreFiles(former.ignored), grants.real_paths.__getitem__
     return Version(Grants(grants.source, grants.file, {}, ignore_files, realpath))

@@ -1,4 +1,4 @@
-"""Lets builds run in the order they came, as many at once as the engine has room for."""
+"""Lets as many runs go on at once as the engine has room for. Callers take turns."""
 
 import asyncio
 from collections.abc import AsyncGenerator

@@ -1,4 +1,4 @@
-"""One build, from its place in the queue to its archive."""
+"""One run of a build, from its place in the queue to its archive."""
 
 import asyncio
 import logging
@@ -158,7 +158,10 @@ class Run:
             if self.sandbox:
                 await asyncio.sleep(_REPLY_SECONDS)
                 self.sandbox.builder.container.hang_up()
-                self._context.sandboxes.warm(self.grants, self.result.build)
+                # The next sandbox is for the policy as it is now, which may have changed.
+                grants = self._context.policy.get_or_none()
+                if grants and self.result.build in grants.policy.builds:
+                    self._context.sandboxes.warm(grants, self.result.build)
             await self._archive()
         except (SandboxError, Refusal, OSError, sqlite3.Error) as error:
             log.warning("The output of %s is not kept: %s", self.result.id, error)

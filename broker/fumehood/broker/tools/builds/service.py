@@ -191,6 +191,10 @@ class Builds:
     async def _archive(self, call: Call, run_id: str) -> Archive:
         if run := self._active.get(run_id):
             await run.archived.wait()
+            # The owner may have denied a file during the wait.
+            _require_same_exposure(
+                run.exposure, self._context.policy.get_or_none(), run.result.build
+            )
         if archive := self._stored(call, run_id).archive:
             return archive
         message = "That build's output and log are no longer kept."

@@ -31,7 +31,8 @@ def mount_ntfs(tmp_path):
 
 def test_a_short_name_reaches_no_denied_file(mount_ntfs, make_site):
     files = {"content/.env": SECRET, "content/a.txt": "visible", "content/OWN~1": "stored so"}
-    site = make_site(POLICY + NO_LIMITS, files, root=mount_ntfs("ntfs-3g"))
+    # By default a short name counts as a second link, and the guard of hard links would refuse it.
+    site = make_site(POLICY + NO_LIMITS, files, root=mount_ntfs("ntfs-3g", "-o", "posix_nlink"))
     os.setxattr(site.root / "content/.env", "system.ntfs_dos_name", b"ENV~1")
     (site.root / "content/link.txt").symlink_to("ENV~1")
     assert (site.root / "content/ENV~1").read_text() == SECRET

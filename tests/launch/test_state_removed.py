@@ -87,10 +87,11 @@ def test_a_broker_that_leaves_late_takes_nothing_of_the_next_one(site, agent):
         site.set_policy(POLICY)
         site.ok("list_files")
         run = running_slow_build(site)
-        new, socket_file = site.broker, site.project.socket.stat().st_ino
+        # A socket that was removed and put back can get the same inode, but not the same time.
+        new, made_at = site.broker, site.project.socket.stat().st_mtime_ns
     agent.ok("list_files")
     wait_until(lambda: has_gone(old))
-    assert (site.broker, site.project.socket.stat().st_ino) == (new, socket_file)
+    assert (site.broker, site.project.socket.stat().st_mtime_ns) == (new, made_at)
     assert not old_containers & set(site.leftovers())
     assert site.ok("get_build_result", id=run, waitSeconds=0)["status"] == "running"
     site.ok("cancel_build", id=run)

@@ -37,10 +37,13 @@ class Approval(NamedTuple):
     is_pinned: bool
     last_in_force: Grants
     """The approved policy or a narrower one. What it denies stays denied until the next yes."""
-    ignored: list[Snapshot]
-    """All of git's ignore rules that have been in force since then."""
     sha256: str
     """The hash of the approval's file. in-force.json begins with it, and so lapses with it."""
+
+    @property
+    def ignored(self) -> list[Snapshot]:
+        """All of git's ignore rules that have been in force since the approval."""
+        return self.last_in_force.ignored
 
 
 class _Recorded(IgnoreFiles):
@@ -123,7 +126,7 @@ def approved(project: Project) -> Approval | None:
         since = read_if_present(project.directory / _IN_FORCE) or b""
         if since.startswith(sha256.encode()):
             latest = _grants_of(project, json.loads(since.removeprefix(sha256.encode())))
-        return Approval(grants, record["pinned"], latest, latest.ignored, sha256)
+        return Approval(grants, record["pinned"], latest, sha256)
     return None
 
 
